@@ -1,0 +1,1 @@
+//! Arrays, views, pending work and the policy that runs it.

@@ -1,0 +1,71 @@
+//! The tables as templates see them: `dtypes`, `ops` and `reductions`.
+
+use minijinja::{Value, context};
+
+use crate::dtypes::{DTYPES, DTypeRow, INEXACT, INTEGER};
+use crate::ops::{self, OpRow, Surface};
+use crate::reductions::{REDUCTIONS, ReductionRow};
+
+pub fn tables() -> Value {
+    context! {
+        dtypes => list(DTYPES.iter().map(dtype)),
+        ops => list(ops::table().iter().map(op)),
+        reductions => list(REDUCTIONS.iter().map(reduction)),
+    }
+}
+
+fn list(items: impl Iterator<Item = Value>) -> Value {
+    Value::from(items.collect::<Vec<_>>())
+}
+
+fn camel_case(name: &str) -> String {
+    name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect()
+}
+
+/// A dtype without the columns that lead to other dtypes.
+fn plain_dtype(row: &DTypeRow) -> Value {
+    context! {
+        name => row.name, id => row.id, family => row.family_name(), bits => row.bits, rust => row.rust,
+        cuda => row.cuda, is_integer => row.is(INTEGER), is_inexact => row.is(INEXACT),
+    }
+}
+
+fn dtype(row: &'static DTypeRow) -> Value {
+    context! {
+        real => plain_dtype(row.real()),
+        word => plain_dtype(row.word()),
+        upcasts => list(DTYPES.iter().map(|other| plain_dtype(row.upcast(other)))),
+        ..plain_dtype(row)
+    }
+}
+
+/// `instances` has one entry for each dtype that the op runs on.
+fn op(row: &OpRow) -> Value {
+    let instances = DTYPES.iter().filter_map(|on| {
+        let implementation = row.implementation(on)?;
+        Some(context! {
+            dtype => dtype(on),
+            args => list(row.args.iter().map(|arg| plain_dtype(arg.resolve(on)))),
+            result => plain_dtype(row.result.resolve(on)),
+            rust => &implementation.rust,
+            cuda => &implementation.cuda,
+        })
+    });
+    let methods = if let Surface::Method(names) = row.surface { names } else { &[] };
+    context! {
+        name => row.name, variant => camel_case(row.name), doc => row.doc, arity => row.args.len(), cost => row.cost,
+        methods => list(methods.iter().map(|&name| name.into())),
+        is_math => matches!(row.surface, Surface::Math),
+        guard => row.guard.map(|guard| format!("{guard:?}")),
+        instances => list(instances),
+    }
+}
+
+fn reduction(row: &ReductionRow) -> Value {
+    let supported = DTYPES.iter().filter(|on| on.is(row.families));
+    context! {
+        name => row.name, variant => camel_case(row.name), doc => row.doc, skips_nan => row.skips_nan,
+        outcome => format!("{:?}", row.outcome),
+        instances => list(supported.map(|on| context! { dtype => dtype(on), result => plain_dtype(row.result(on)) })),
+    }
+}

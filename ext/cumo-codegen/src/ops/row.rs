@@ -1,0 +1,134 @@
+//! The columns of the op table.
+
+use crate::dtypes::{self, BIT, COMPLEX, DTypeRow, FLOAT, Families, SIGNED};
+
+/// The type of an argument or result, relative to the dtype that the op runs on.
+#[derive(Clone, Copy, Debug)]
+pub enum Type {
+    Same,
+    Real,
+    /// The unsigned integer of the same width.
+    Word,
+    Bit,
+    Int32,
+}
+
+impl Type {
+    pub fn resolve(self, dtype: &'static DTypeRow) -> &'static DTypeRow {
+        match self {
+            Type::Same => dtype,
+            Type::Real => dtype.real(),
+            Type::Word => dtype.word(),
+            Type::Bit => dtypes::find(BIT, 1),
+            Type::Int32 => dtypes::find(SIGNED, 32),
+        }
+    }
+}
+
+/// Where Ruby finds the op.
+#[derive(Clone, Copy, Debug)]
+pub enum Surface {
+    /// Instance methods of these names.
+    Method(&'static [&'static str]),
+    /// A function of `NMath` and of each `Math` module, named as the op.
+    Math,
+    /// Reached through a method that does more than apply the op.
+    Internal,
+}
+
+/// Integer data that the call refuses before the op runs.
+#[derive(Clone, Copy, Debug)]
+pub enum Guard {
+    /// The last argument holds a zero.
+    ZeroDivisor,
+    /// The argument holds a signed type's minimum, which has no positive twin.
+    SignedMinimum,
+}
+
+#[derive(Debug)]
+pub struct Implementation {
+    pub families: Families,
+    pub rust: String,
+    pub cuda: String,
+}
+
+#[derive(Debug)]
+pub struct OpRow {
+    pub name: &'static str,
+    pub doc: &'static str,
+    pub args: Vec<Type>,
+    pub result: Type,
+    pub surface: Surface,
+    pub guard: Option<Guard>,
+    /// Time for one element, in additions. Back ends weigh threads and unrolling by it.
+    pub cost: u32,
+    pub implementations: Vec<Implementation>,
+}
+
+pub const ARGUMENT_NAMES: [&str; 3] = ["x", "y", "z"];
+
+pub fn op(name: &'static str, arity: usize, doc: &'static str) -> OpRow {
+    OpRow {
+        name,
+        doc,
+        args: vec![Type::Same; arity],
+        result: Type::Same,
+        surface: Surface::Internal,
+        guard: None,
+        cost: 1,
+        implementations: Vec::new(),
+    }
+}
+
+impl OpRow {
+    pub fn methods(self, names: &'static [&'static str]) -> Self {
+        OpRow { surface: Surface::Method(names), ..self }
+    }
+
+    pub fn math(self) -> Self {
+        OpRow { surface: Surface::Math, ..self }
+    }
+
+    pub fn args(self, args: &[Type]) -> Self {
+        OpRow { args: args.to_vec(), ..self }
+    }
+
+    pub fn result(self, result: Type) -> Self {
+        OpRow { result, ..self }
+    }
+
+    pub fn guard(self, guard: Guard) -> Self {
+        OpRow { guard: Some(guard), ..self }
+    }
+
+    pub fn cost(self, cost: u32) -> Self {
+        OpRow { cost, ..self }
+    }
+
+    /// The op on some families, as a Rust and a CUDA expression.
+    pub fn on(mut self, families: Families, rust: &str, cuda: &str) -> Self {
+        self.implementations.push(Implementation { families, rust: rust.into(), cuda: cuda.into() });
+        self
+    }
+
+    /// The op on some families, as an expression that reads the same in both languages.
+    pub fn both(self, families: Families, expression: &str) -> Self {
+        self.on(families, expression, expression)
+    }
+
+    /// The op on some families, as a call to the back ends' functions of its own name:
+    /// `math::real::NAME` and `real::NAME`, and likewise `complex` and `integer`.
+    pub fn library(mut self, families: Families) -> Self {
+        let call = format!("{}({})", self.name, ARGUMENT_NAMES[..self.args.len()].join(", "));
+        for (group, module) in [(dtypes::INTEGER, "integer"), (FLOAT, "real"), (COMPLEX, "complex")] {
+            if families & group != 0 {
+                self = self.on(families & group, &format!("math::{module}::{call}"), &format!("{module}::{call}"));
+            }
+        }
+        self
+    }
+
+    pub fn implementation(&self, dtype: &DTypeRow) -> Option<&Implementation> {
+        self.implementations.iter().find(|each| dtype.is(each.families))
+    }
+}

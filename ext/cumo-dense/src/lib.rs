@@ -1,0 +1,1 @@
+//! Dense linear algebra on the CPU, behind non-generic entry points.

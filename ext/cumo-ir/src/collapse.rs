@@ -1,0 +1,69 @@
+//! Merging axes, so that back ends see the longest possible runs.
+
+use crate::{Ending, Program};
+
+impl Program {
+    /// Drops axes of extent 1 and merges each axis into the one before it where every access steps over the pair as
+    /// over one axis: shape `[2, 3, 4]` with strides `[24, 4, 1]` becomes `[2, 12]` with `[24, 1]`. Axes never merge
+    /// across the edges of `along`, so the extents stay as they were. A program without folds gets `along = 0..0`.
+    pub fn collapse(&mut self) {
+        if self.ending == Ending::Stores && !self.has_fold_steps() {
+            self.along = 0..0;
+        }
+        let along = self.along.clone();
+        let mut kept_in_group = [0; 3];
+        let mut kept = 0;
+        for axis in 0..self.shape.len() {
+            let extent = self.shape[axis];
+            if extent == 1 {
+                continue;
+            }
+            let group = usize::from(axis >= along.start) + usize::from(axis >= along.end);
+            let continues = |strides: &[isize]| strides[axis].checked_mul(extent as isize) == Some(strides[kept - 1]);
+            if kept_in_group[group] > 0 && self.accesses.iter().all(|access| continues(&access.strides)) {
+                self.shape[kept - 1] *= extent;
+            } else {
+                self.shape[kept] = extent;
+                kept += 1;
+                kept_in_group[group] += 1;
+            }
+            for access in &mut self.accesses {
+                access.strides[kept - 1] = access.strides[axis];
+            }
+        }
+        self.shape.truncate(kept);
+        for access in &mut self.accesses {
+            access.strides.truncate(kept);
+        }
+        self.along = kept_in_group[0]..kept_in_group[0] + kept_in_group[1];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use crate::*;
+
+    fn walk(program: &Program) -> Vec<isize> {
+        let access = &program.accesses[0];
+        Layout { shape: program.shape.clone(), strides: access.strides.clone(), offset: 0 }.offsets().collect()
+    }
+
+    proptest! {
+        #[test]
+        fn the_walk_and_the_extents_survive(
+            axes in prop::collection::vec((1..4usize, -4..7isize), 0..5), a in 0..5usize, b in 0..5usize,
+        ) {
+            let (shape, strides): (Shape, Strides) = axes.into_iter().unzip();
+            let mut program = Program::over(&shape);
+            program.along = a.min(b).min(shape.len())..a.max(b).min(shape.len());
+            program.add_access(Access { address: 0, len: 0, offset: 0, strides });
+            let fold = Fold { reduction: Reduction::Sum, skip_nan: false, value: 0 };
+            program.ending = Ending::Scan(Scan { fold, address: 0 });
+            let before = (walk(&program), program.extents());
+            program.collapse();
+            prop_assert_eq!((walk(&program), program.extents()), before);
+        }
+    }
+}

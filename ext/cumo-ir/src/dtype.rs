@@ -1,0 +1,107 @@
+//! Element types, generated from the dtype table.
+
+use std::fmt;
+
+use num_complex::Complex;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Bit,
+    Signed,
+    Unsigned,
+    Float,
+    Complex,
+}
+
+/// The Rust type of one element. `bool` stands for a Bit that has been unpacked.
+pub trait Element: Copy + Default + PartialEq + Send + Sync + fmt::Debug + 'static {
+    const DTYPE: DType;
+}
+
+struct Facts {
+    name: &'static str,
+    id: &'static str,
+    family: Family,
+    bits: usize,
+    real: DType,
+    word: DType,
+}
+
+include!(concat!(env!("OUT_DIR"), "/dtype.rs"));
+
+impl DType {
+    pub const fn name(self) -> &'static str {
+        Self::FACTS[self as usize].name
+    }
+
+    /// The suffix of generated function names, such as `f32`.
+    pub const fn id(self) -> &'static str {
+        Self::FACTS[self as usize].id
+    }
+
+    #[inline]
+    pub const fn family(self) -> Family {
+        Self::FACTS[self as usize].family
+    }
+
+    #[inline]
+    pub const fn bits(self) -> usize {
+        Self::FACTS[self as usize].bits
+    }
+
+    /// Bytes of one element; 1 for an unpacked Bit.
+    #[inline]
+    pub const fn size(self) -> usize {
+        self.bits().div_ceil(8)
+    }
+
+    /// The type of one part of a complex number; any other type is its own.
+    pub const fn real(self) -> DType {
+        Self::FACTS[self as usize].real
+    }
+
+    /// The unsigned integer as wide as the real type.
+    pub const fn word(self) -> DType {
+        Self::FACTS[self as usize].word
+    }
+
+    #[inline]
+    pub const fn is_integer(self) -> bool {
+        matches!(self.family(), Family::Signed | Family::Unsigned)
+    }
+
+    #[inline]
+    pub const fn is_inexact(self) -> bool {
+        matches!(self.family(), Family::Float | Family::Complex)
+    }
+
+    #[inline]
+    pub const fn is_complex(self) -> bool {
+        matches!(self.family(), Family::Complex)
+    }
+
+    /// A complex number becomes a real one only through `real`, `imag` or `abs`.
+    pub const fn casts_to(self, target: DType) -> bool {
+        !self.is_complex() || target.is_complex() || matches!(target, DType::Bit)
+    }
+
+    /// The least and the greatest value of an integer type or of Bit.
+    pub const fn integer_range(self) -> Option<(i128, i128)> {
+        match self.family() {
+            Family::Signed => Some((-(1 << (self.bits() - 1)), (1 << (self.bits() - 1)) - 1)),
+            Family::Unsigned | Family::Bit => Some((0, (1 << self.bits()) - 1)),
+            Family::Float | Family::Complex => None,
+        }
+    }
+
+    /// The type of positions in an array of `len` elements.
+    pub const fn for_positions(len: usize) -> DType {
+        if len <= 1 << 31 { DType::Int32 } else { DType::Int64 }
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

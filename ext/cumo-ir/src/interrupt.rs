@@ -1,0 +1,40 @@
+//! Asking long work to stop.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::{Result, bail};
+
+/// Raised from any thread, and polled by back ends between pieces of work.
+#[derive(Debug)]
+pub struct Interrupt {
+    raised: AtomicBool,
+    not_before: Option<Instant>,
+}
+
+/// For work that must run to its end, such as a write in place.
+pub static NEVER: Interrupt = Interrupt { raised: AtomicBool::new(false), not_before: None };
+
+impl Interrupt {
+    /// Work ignores it during `grace`, so that a harmless signal does not throw away what is nearly done.
+    pub fn after(grace: Duration) -> Interrupt {
+        Interrupt { raised: AtomicBool::new(false), not_before: Some(Instant::now() + grace) }
+    }
+
+    pub fn raise(&self) {
+        self.raised.store(true, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn is_due(&self) -> bool {
+        self.raised.load(Ordering::Relaxed) && self.not_before.is_some_and(|moment| Instant::now() >= moment)
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        if self.is_due() {
+            bail!(Interrupted, "interrupted");
+        }
+        Ok(())
+    }
+}

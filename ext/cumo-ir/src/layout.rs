@@ -1,0 +1,85 @@
+//! Where an array's elements lie, with no storage in it.
+
+use smallvec::SmallVec;
+
+pub type Shape = SmallVec<[usize; 4]>;
+/// In elements, which for Bit are bits. Negative on a reversed axis, zero on a broadcast one.
+pub type Strides = SmallVec<[isize; 4]>;
+
+/// Element `index` lies at `offset + Σ index[axis] × strides[axis]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub shape: Shape,
+    pub strides: Strides,
+    pub offset: isize,
+}
+
+impl Layout {
+    /// Row-major and dense. The shape must have passed [`crate::extent::element_count`].
+    #[inline]
+    pub fn contiguous(shape: &[usize]) -> Layout {
+        Layout { shape: Shape::from_slice(shape), strides: Layout::dense_strides(shape), offset: 0 }
+    }
+
+    #[inline]
+    pub fn dense_strides(shape: &[usize]) -> Strides {
+        let mut strides = Strides::from_elem(0, shape.len());
+        let mut step = 1;
+        for (stride, &extent) in strides.iter_mut().zip(shape).rev() {
+            *stride = step;
+            step *= extent.max(1) as isize;
+        }
+        strides
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Whether the elements, in row-major order, follow each other in memory.
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        self.flat_stride() == Some(1)
+    }
+
+    /// The one stride that walks all elements in row-major order, if there is one.
+    #[inline]
+    pub fn flat_stride(&self) -> Option<isize> {
+        let mut axes = self.shape.iter().zip(&self.strides).rev().filter(|(extent, _)| **extent != 1);
+        let Some((&extent, &stride)) = axes.next() else { return Some(1) };
+        let mut expected = stride.wrapping_mul(extent as isize);
+        for (&extent, &outer) in axes {
+            if outer != expected {
+                return self.shape.contains(&0).then_some(1);
+            }
+            expected = expected.wrapping_mul(extent as isize);
+        }
+        Some(if self.shape.contains(&0) { 1 } else { stride })
+    }
+
+    /// The strides that repeat this layout over `shape`, with the last axes aligned. The shapes must be compatible.
+    #[inline]
+    pub fn strides_over(&self, shape: &[usize]) -> Strides {
+        let mut strides = Strides::from_elem(0, shape.len());
+        for (target, (&extent, &stride)) in strides.iter_mut().rev().zip(self.shape.iter().zip(&self.strides).rev()) {
+            *target = if extent == 1 { 0 } else { stride };
+        }
+        strides
+    }
+
+    /// The offset of the element that comes `position`th in row-major order.
+    #[inline]
+    pub fn offset_at(&self, mut position: usize) -> isize {
+        let mut offset = self.offset;
+        for (&extent, &stride) in self.shape.iter().zip(&self.strides).skip(1).rev() {
+            offset += (position % extent) as isize * stride;
+            position /= extent;
+        }
+        offset + self.strides.first().map_or(0, |&stride| position as isize * stride)
+    }
+
+    pub fn offsets(&self) -> impl Iterator<Item = isize> + '_ {
+        (0..self.size()).map(|position| self.offset_at(position))
+    }
+}

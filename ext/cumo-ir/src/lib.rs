@@ -1,0 +1,23 @@
+//! What arrays and back ends share: element types, layouts, and the programs that back ends run.
+
+mod collapse;
+#[macro_use]
+mod dtype;
+mod error;
+pub mod extent;
+pub mod interrupt;
+mod layout;
+mod op;
+mod program;
+pub mod routines;
+mod scalar;
+pub mod stats;
+mod validate;
+
+pub use dtype::{DType, Element, Family};
+pub use error::{Error, ErrorKind, Result};
+pub use layout::{Layout, Shape, Strides};
+pub use num_complex::Complex;
+pub use op::{Guard, Op, Reduction, Signature};
+pub use program::*;
+pub use scalar::{Number, Scalar};

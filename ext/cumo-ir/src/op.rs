@@ -1,0 +1,55 @@
+//! Elementwise functions and reductions, generated from their tables.
+
+use crate::DType;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Signature {
+    pub args: &'static [DType],
+    pub result: DType,
+}
+
+/// Integer data that a call refuses before its op runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guard {
+    ZeroDivisor,
+    SignedMinimum,
+}
+
+struct Facts {
+    name: &'static str,
+    arity: usize,
+    cost: u32,
+    guard: Option<Guard>,
+    signatures: [Option<Signature>; DType::ALL.len()],
+}
+
+include!(concat!(env!("OUT_DIR"), "/op.rs"));
+include!(concat!(env!("OUT_DIR"), "/reduction.rs"));
+
+impl Op {
+    pub fn name(self) -> &'static str {
+        FACTS[self as usize].name
+    }
+
+    #[inline]
+    pub fn arity(self) -> usize {
+        FACTS[self as usize].arity
+    }
+
+    /// Time for one element, in additions.
+    #[inline]
+    pub fn cost(self) -> u32 {
+        FACTS[self as usize].cost
+    }
+
+    #[inline]
+    pub fn guard(self) -> Option<Guard> {
+        FACTS[self as usize].guard
+    }
+
+    /// The types of the arguments and the result, if the op runs on `dtype`.
+    #[inline]
+    pub fn signature(self, dtype: DType) -> Option<Signature> {
+        FACTS[self as usize].signatures[dtype as usize]
+    }
+}

@@ -1,0 +1,230 @@
+//! A `Program`: a flat list of steps over an iteration space, ending in stores, reductions or a scan.
+//!
+//! Every back end keeps these promises:
+//!
+//! - Each step rounds to its dtype, and no two steps are contracted or rewritten, so a step gives the same bits
+//!   whatever program it is in.
+//! - The order in which a fold or a scan combines elements depends on its kind, its dtype and [`Program::extents`]
+//!   alone: not on strides, alignment, the other steps, the thread count or the instruction set. A [`StepKind::Fold`]
+//!   gives the same bits as the same fold in [`Ending::Reduce`].
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::{DType, Op, Reduction, Scalar, Shape, Strides};
+
+/// A position in [`Program::steps`].
+pub type StepId = u16;
+/// A position in [`Program::accesses`].
+pub type AccessId = u16;
+
+/// A host pointer or a device pointer, aligned to at least 16 bytes when it is the start of a block.
+/// A block is padded to a multiple of 16 bytes; the padding may be read and overwritten, and means nothing.
+pub type Address = u64;
+
+/// The longest row that a [`StepKind::Fold`] may run over. It fits a GPU block's registers and a core's L2.
+pub const MAX_FOLDED_ROW: usize = 16384;
+/// The most accesses in a program, which with [`MAX_STEPS`] bounds a kernel's parameters.
+pub const MAX_ACCESSES: usize = 48;
+pub const MAX_STEPS: usize = 256;
+
+/// A strided walk over a block: at `index`, the element `offset + Σ index[axis] × strides[axis]`.
+/// Bits are packed from the lowest bit of each byte, and count as elements.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Access {
+    /// The start of the block. Zero for a walk that only gives coordinates.
+    pub address: Address,
+    /// Elements in the block.
+    pub len: usize,
+    pub offset: isize,
+    /// One for each axis of the program's shape.
+    pub strides: Strides,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Fold {
+    pub reduction: Reduction,
+    /// If set, NaN elements (NaN in either part) count as absent; with nothing left, sums give 0, products 1,
+    /// positions 0 and the rest NaN. If not, a NaN makes the result NaN, and a position that of the first NaN.
+    pub skip_nan: bool,
+    pub value: StepId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Algorithm {
+    Philox4x32,
+    Threefry4x32,
+}
+
+/// An endless run of 32-bit words. Word `w` is lane `w % 4` of the generator's block for the 128-bit counter
+/// `counter + w / 4`, whose lowest word comes first. Philox (10 rounds) takes two key words, Threefry (20) all four.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stream {
+    pub key: [u32; 4],
+    pub counter: u128,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum StepKind {
+    /// The element that an access names.
+    Load(AccessId),
+    /// The element `displacement` (an Int64 step) further on than the one that an access names.
+    /// Only the sum needs to lie inside the block.
+    Gather { access: AccessId, displacement: StepId },
+    /// The offset that an access names, as Int64. No memory is read.
+    Coordinate(AccessId),
+    /// One of [`Program::scalars`].
+    Scalar(u16),
+    /// Word `p` of one of [`Program::streams`] as UInt32, or words `2p` (low) and `2p + 1` as UInt64,
+    /// where `p` is the offset that an access names.
+    Random { algorithm: Algorithm, stream: u16, position: AccessId },
+    /// Integers wrap. Floats truncate toward zero and saturate, with NaN giving 0. Anything but zero is a set Bit.
+    Cast(StepId),
+    /// An op on the dtype `on`. Entries of `args` beyond the op's arity are 0.
+    Apply { op: Op, on: DType, args: [StepId; 3] },
+    /// The fold of the current row, repeated along it. Only in a program with [`Ending::Stores`] whose `along` axes
+    /// are its last and span at most [`MAX_FOLDED_ROW`] elements. Never a position.
+    Fold(Fold),
+}
+
+/// A value for each index of the iteration space. It refers to earlier steps only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Step {
+    pub dtype: DType,
+    pub kind: StepKind,
+}
+
+/// Writes a step to the elements that an access names, and leaves all others, Bits too, as they are.
+///
+/// A program reads a block that it writes only at the very element it is about to write, and then without a
+/// displacement. Where displacements name one element twice, one of the values is kept whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Store {
+    pub value: StepId,
+    pub access: AccessId,
+    pub displacement: Option<StepId>,
+}
+
+/// A fold and the new block that takes its results, dense and in the order `[outer, inner]`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Reduced {
+    pub fold: Fold,
+    /// What [`Reduction::result`] says, or Int32 for a position.
+    pub dtype: DType,
+    pub address: Address,
+}
+
+/// Running sums or products in the value's own dtype (not Bit), into a new block that is dense in the program's shape.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scan {
+    /// The reduction is `Sum` or `Prod`. A skipped NaN counts as 0 or 1.
+    pub fold: Fold,
+    pub address: Address,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Ending {
+    #[default]
+    Stores,
+    /// One or two folds in one pass. The program may have stores as well, without displacements.
+    Reduce(SmallVec<[Reduced; 2]>),
+    /// The program has no stores.
+    Scan(Scan),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    /// The iteration space. Never empty of elements; it may have no axes.
+    pub shape: Shape,
+    /// The axes that folds and scans run along, in row-major order. It may be empty.
+    pub along: Range<usize>,
+    pub accesses: SmallVec<[Access; 4]>,
+    pub scalars: SmallVec<[Scalar; 4]>,
+    pub streams: Vec<Stream>,
+    pub steps: SmallVec<[Step; 16]>,
+    pub stores: SmallVec<[Store; 2]>,
+    pub ending: Ending,
+}
+
+/// The iteration space as three axes: before, along and after [`Program::along`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extents {
+    pub outer: usize,
+    pub along: usize,
+    pub inner: usize,
+}
+
+impl StepKind {
+    /// The steps that this one reads.
+    pub fn inputs(&self) -> &[StepId] {
+        match self {
+            StepKind::Gather { displacement: input, .. }
+            | StepKind::Cast(input)
+            | StepKind::Fold(Fold { value: input, .. }) => std::slice::from_ref(input),
+            StepKind::Apply { op, args, .. } => &args[..op.arity()],
+            StepKind::Load(_) | StepKind::Coordinate(_) | StepKind::Scalar(_) | StepKind::Random { .. } => &[],
+        }
+    }
+}
+
+impl Program {
+    pub fn over(shape: &[usize]) -> Program {
+        Program { shape: Shape::from_slice(shape), ..Program::default() }
+    }
+
+    pub fn push(&mut self, dtype: DType, kind: StepKind) -> StepId {
+        self.steps.push(Step { dtype, kind });
+        (self.steps.len() - 1) as StepId
+    }
+
+    pub fn add_access(&mut self, access: Access) -> AccessId {
+        self.accesses.push(access);
+        (self.accesses.len() - 1) as AccessId
+    }
+
+    pub fn push_scalar(&mut self, scalar: Scalar) -> StepId {
+        self.scalars.push(scalar);
+        self.push(scalar.dtype(), StepKind::Scalar((self.scalars.len() - 1) as u16))
+    }
+
+    /// # Panics
+    /// If the op does not run on `on`.
+    pub fn push_op(&mut self, op: Op, on: DType, inputs: &[StepId]) -> StepId {
+        let signature = op.signature(on).unwrap_or_else(|| panic!("{} does not run on {on}", op.name()));
+        let mut args = [0; 3];
+        args[..inputs.len()].copy_from_slice(inputs);
+        self.push(signature.result, StepKind::Apply { op, on, args })
+    }
+
+    pub fn dtype_of(&self, step: StepId) -> DType {
+        self.steps[step as usize].dtype
+    }
+
+    pub fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn extents(&self) -> Extents {
+        Extents {
+            outer: self.shape[..self.along.start].iter().product(),
+            along: self.shape[self.along.clone()].iter().product(),
+            inner: self.shape[self.along.end..].iter().product(),
+        }
+    }
+
+    pub fn has_fold_steps(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.kind, StepKind::Fold(_)))
+    }
+
+    /// A rough measure of the time for the whole program, in additions.
+    pub fn cost(&self) -> usize {
+        let step_cost = |step: &Step| match step.kind {
+            StepKind::Apply { op, on, .. } => op.cost() as usize * on.size().div_ceil(4),
+            StepKind::Gather { .. } | StepKind::Random { .. } => 8,
+            StepKind::Scalar(_) => 0,
+            _ => step.dtype.size().div_ceil(4),
+        };
+        (self.steps.iter().map(step_cost).sum::<usize>() + self.stores.len() + 1).saturating_mul(self.size())
+    }
+}

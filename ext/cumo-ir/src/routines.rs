@@ -1,0 +1,91 @@
+//! Work that is not a [`crate::Program`]. All blocks are dense unless a field says otherwise, no extent is zero,
+//! and outputs are new blocks that the routine fills completely.
+
+use crate::{Address, DType, Scalar};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Routine {
+    Sort(Sort),
+    Positions(Positions),
+    Bincount(Bincount),
+    Gemm(Gemm),
+}
+
+/// Sorts each row of `[rows, len]` integers or floats: stable, -0.0 before 0.0, NaN of either sign last.
+#[derive(Clone, Copy, Debug)]
+pub struct Sort {
+    pub dtype: DType,
+    pub rows: usize,
+    pub len: usize,
+    pub input: Address,
+    pub output: Address,
+    /// If set, the output is not the sorted elements but their positions in the row, as Int32 or Int64.
+    pub positions: Option<DType>,
+}
+
+/// Lists, in ascending order, the positions among `len` packed Bits that equal `wanted`.
+#[derive(Clone, Copy, Debug)]
+pub struct Positions {
+    pub bits: Address,
+    pub len: usize,
+    pub wanted: bool,
+    /// Exactly how many there are.
+    pub count: usize,
+    /// Int32 or Int64.
+    pub dtype: DType,
+    pub output: Address,
+}
+
+/// For each row of `[rows, len]` Int64 values, all in `0..bins`, fills a row of `[rows, bins]` with their counts or
+/// with the sums of their weights. The same input gives the same bits.
+#[derive(Clone, Copy, Debug)]
+pub struct Bincount {
+    pub values: Address,
+    pub rows: usize,
+    pub len: usize,
+    pub bins: usize,
+    /// `[rows, len]` of `dtype`.
+    pub weights: Option<Address>,
+    /// UInt32 or UInt64 for counts; SFloat or DFloat with weights.
+    pub dtype: DType,
+    pub output: Address,
+}
+
+/// A stack of matrices, with strides in elements. Either `column_stride` is 1 and `row_stride` is at least the number
+/// of columns, or the reverse. `batch_stride` is not negative, and zero where one matrix serves the whole batch.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrices {
+    /// The first element, which may lie anywhere in a block.
+    pub address: Address,
+    pub batch_stride: usize,
+    pub row_stride: usize,
+    pub column_stride: usize,
+}
+
+/// `output = alpha × a·b + beta × output` on floats or complex numbers, in full precision.
+/// The output is `[batch, m, n]`, and is not read when `beta` is zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Gemm {
+    pub batch: usize,
+    pub m: usize,
+    pub k: usize,
+    pub n: usize,
+    pub a: Matrices,
+    pub b: Matrices,
+    /// Its dtype is that of everything else.
+    pub alpha: Scalar,
+    pub beta: Scalar,
+    pub output: Address,
+}
+
+impl Routine {
+    /// A rough measure of the time, in additions.
+    pub fn cost(&self) -> usize {
+        match *self {
+            Routine::Sort(sort) => (sort.rows * sort.len).saturating_mul(64),
+            Routine::Positions(positions) => positions.len.saturating_mul(2),
+            Routine::Bincount(count) => count.rows.saturating_mul(count.len.saturating_mul(8).max(count.bins)),
+            Routine::Gemm(gemm) => (gemm.batch * gemm.m * gemm.n).saturating_mul(gemm.k.div_ceil(4)),
+        }
+    }
+}

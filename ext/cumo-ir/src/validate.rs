@@ -1,0 +1,75 @@
+//! The check that stands between building a program and letting a back end trust it.
+
+use crate::*;
+
+impl Program {
+    /// Whether the program keeps the rules in its documentation. It cannot see displacements, which are data.
+    pub fn is_well_formed(&self) -> bool {
+        self.size() > 0
+            && self.along.start <= self.along.end
+            && self.along.end <= self.shape.len()
+            && self.steps.len() <= MAX_STEPS
+            && self.accesses.len() <= MAX_ACCESSES
+            && self.accesses.iter().all(|access| access.strides.len() == self.shape.len())
+            && self.steps.iter().enumerate().all(|(position, step)| self.step_is_well_formed(position, step))
+            && self.stores.iter().all(|store| self.reaches_safely(store.access, store.displacement))
+            && self.ending_is_well_formed()
+    }
+
+    fn reaches_safely(&self, access: AccessId, displacement: Option<StepId>) -> bool {
+        let access = &self.accesses[access as usize];
+        match displacement {
+            Some(step) => self.dtype_of(step) == DType::Int64,
+            None => extent::stays_inside(&self.shape, access.offset, &access.strides, access.len),
+        }
+    }
+
+    fn fold_result(&self, fold: Fold) -> Option<DType> {
+        fold.reduction.result(self.dtype_of(fold.value))
+    }
+
+    fn step_is_well_formed(&self, position: usize, step: &Step) -> bool {
+        let inputs = step.kind.inputs();
+        inputs.iter().all(|&input| (input as usize) < position)
+            && match step.kind {
+                StepKind::Load(access) => self.reaches_safely(access, None),
+                StepKind::Gather { access, displacement } => self.reaches_safely(access, Some(displacement)),
+                StepKind::Coordinate(_) => step.dtype == DType::Int64,
+                StepKind::Scalar(scalar) => self.scalars[scalar as usize].dtype() == step.dtype,
+                StepKind::Random { .. } => matches!(step.dtype, DType::UInt32 | DType::UInt64),
+                StepKind::Cast(input) => self.dtype_of(input).casts_to(step.dtype),
+                StepKind::Apply { op, on, .. } => op.signature(on).is_some_and(|signature| {
+                    signature.result == step.dtype
+                        && inputs.iter().zip(signature.args).all(|(&input, &dtype)| self.dtype_of(input) == dtype)
+                }),
+                StepKind::Fold(fold) => {
+                    let Extents { along, inner, .. } = self.extents();
+                    self.fold_result(fold) == Some(step.dtype)
+                        && !fold.reduction.gives_position()
+                        && self.ending == Ending::Stores
+                        && inner == 1
+                        && along <= MAX_FOLDED_ROW
+                }
+            }
+    }
+
+    fn ending_is_well_formed(&self) -> bool {
+        match &self.ending {
+            Ending::Stores => true,
+            Ending::Reduce(outputs) => {
+                let typed = |output: &Reduced| {
+                    let narrowed = output.fold.reduction.gives_position() && output.dtype == DType::Int32;
+                    self.fold_result(output.fold).is_some_and(|dtype| dtype == output.dtype || narrowed)
+                };
+                matches!(outputs.len(), 1 | 2)
+                    && outputs.iter().all(typed)
+                    && self.stores.iter().all(|store| store.displacement.is_none())
+            }
+            Ending::Scan(Scan { fold, .. }) => {
+                matches!(fold.reduction, Reduction::Sum | Reduction::Prod)
+                    && self.dtype_of(fold.value) != DType::Bit
+                    && self.stores.is_empty()
+            }
+        }
+    }
+}
