@@ -1,0 +1,4 @@
+# frozen_string_literal: true
+
+# The tasks are in rakelib/. `rake -T` lists them.
+task default: :test

@@ -1,0 +1,94 @@
+# frozen_string_literal: true
+
+require "fileutils"
+require "rbconfig"
+
+module Cumo
+  # Builds the extension with cargo for the running Ruby. `gem install` and `rake compile` both use it.
+  class CargoBuild
+    class Error < StandardError; end
+
+    ROOT = File.expand_path("../..", __dir__)
+    SERIES = RUBY_VERSION[/\A\d+\.\d+/]
+    # Where the library goes, relative to a directory on the load path.
+    LIBRARY = "cumo/#{SERIES}/cumo.#{RbConfig::CONFIG["DLEXT"]}".freeze
+    MACOS = RUBY_PLATFORM.include?("darwin")
+
+    # What cargo's output may show, and what to do about it.
+    ADVICE = {
+      /Unable to find libclang/ =>
+        "libclang is missing; it reads Ruby's headers. Install libclang-dev (Debian, Ubuntu) or clang-devel " \
+        "(Fedora), or set LIBCLANG_PATH to the directory that holds it.",
+      /'std\w+\.h' file not found/ =>
+        "libclang lacks a header that this Ruby includes. Install a newer one, such as libclang-19-dev.",
+      /requires rustc|edition2024|`resolver` setting/ => "This Rust is too old. Run `rustup update`.",
+      /linker `cc` not found/ => "A C linker is missing. Install gcc or clang."
+    }.freeze
+
+    def self.which(program)
+      ENV.fetch("PATH", "").split(File::PATH_SEPARATOR).map { |dir| File.join(dir, program) }
+         .find { |path| File.file?(path) && File.executable?(path) }
+    end
+
+    # rustup's own directory is often absent from PATH under sudo and in services.
+    def self.cargo
+      rustup = File.expand_path("bin/cargo", ENV.fetch("CARGO_HOME") { File.join(ENV.fetch("HOME", "/"), ".cargo") })
+      ENV.fetch("CARGO", nil) || which("cargo") || (rustup if File.executable?(rustup)) ||
+        raise(Error, "cargo is missing. cumo-rs is written in Rust: install Rust 1.89 or later, with rustup.")
+    end
+
+    def self.check_tools
+      cargo
+      return if File.exist?(File.join(RbConfig::CONFIG["rubyhdrdir"], "ruby.h"))
+
+      raise Error, "Ruby's headers are missing. Install ruby-dev (Debian, Ubuntu) or ruby-devel (Fedora)."
+    end
+
+    def self.ruby_on_path?
+      found = which("ruby")
+      !found.nil? && File.identical?(found, RbConfig.ruby)
+    end
+
+    def initialize(target_dir)
+      @target_dir = target_dir
+    end
+
+    # RUBY stays unset when it can: a change in it rebuilds the bindings, and a bare `cargo` does not set it.
+    def environment
+      { "CARGO_TARGET_DIR" => @target_dir, "RUBY" => (RbConfig.ruby unless CargoBuild.ruby_on_path?) }
+    end
+
+    # Builds the library, and puts it under +directory+.
+    def install(directory, *flags)
+      CargoBuild.check_tools
+      compile(flags)
+      built = File.join(@target_dir, "release", MACOS ? "libcumo.dylib" : "libcumo.so")
+      replace(File.join(directory, LIBRARY), built)
+    end
+
+    private
+
+    def compile(flags)
+      command = [CargoBuild.cargo, MACOS ? "rustc" : "build", "--release", "-p", "cumo", *flags]
+      command.push("--", "-C", "link-arg=-Wl,-undefined,dynamic_lookup") if MACOS
+      log = IO.popen(environment, command, chdir: ROOT, err: %i[child out]) do |output|
+        output.each_line.map { |line| line.tap { $stderr.print(line) } }.join.scrub
+      end
+      return if Process.last_status.success?
+
+      raise Error, ADVICE.find { |sign, _| sign.match?(log) }&.last || "cargo failed; its output is above."
+    end
+
+    # Renames into place: overwriting a library would crash the processes that have it loaded.
+    def replace(destination, source)
+      return if File.exist?(destination) && FileUtils.identical?(source, destination)
+
+      staged = "#{destination}.#{Process.pid}"
+      FileUtils.mkdir_p(File.dirname(destination))
+      FileUtils.install(source, staged, mode: 0o755)
+      File.rename(staged, destination)
+    ensure
+      FileUtils.rm_f(staged) if staged
+    end
+  end
+end

@@ -1,0 +1,17 @@
+# frozen_string_literal: true
+
+require "rake/testtask"
+require_relative "checkout"
+
+Rake::TestTask.new(test: :compile) do |task|
+  task.description = "Run the Ruby tests (TEST=test/some_test.rb picks a file)"
+  task.libs = %w[lib test]
+  task.pattern = "test/**/*_test.rb"
+end
+
+namespace :test do
+  desc "Run the Rust tests"
+  task :rust do
+    sh(*Checkout.cargo("test", "--release", "--workspace", "--exclude", "cumo"))
+  end
+end
