@@ -39,7 +39,7 @@ pub fn rows() -> Vec<OpRow> {
             .on(INTEGER, "math::integer::div(x, y)", "integer::div(x, y)")
             .on(FLOAT, "if x.is_finite() && y != 0.0 { ((x - math::real::rem(x, y)) / y).round() } else { x / y }",
                 "isfinite(x) && y != 0 ? round((x - real::rem(x, y)) / y) : x / y"),
-        // On integers: wraps, and a negative exponent gives 0.
+        // On integers: wraps, and a negative exponent gives 0 unless x is 1 or -1.
         op("pow", 2, "Power.").cost(40).library(NUMBER),
         // By repeated squaring for |y| <= 64, and its reciprocal if y < 0; beyond that as pow. x ** 0 is 1.
         op("pow_int", 2, "Power with a whole exponent.").args(&[Type::Same, Type::Int32]).cost(16).library(INEXACT),

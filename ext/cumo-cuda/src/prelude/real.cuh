@@ -1,0 +1,76 @@
+// Functions of float and double.
+namespace real {
+
+// CUDA's own, which are overloaded for both precisions.
+using ::acos; using ::acosh; using ::asin; using ::asinh; using ::atan; using ::atan2; using ::atanh; using ::cbrt;
+using ::cos; using ::cosh; using ::erf; using ::erfc; using ::exp; using ::exp2; using ::expm1; using ::hypot;
+using ::log; using ::log10; using ::log1p; using ::log2; using ::pow; using ::sin; using ::sinh; using ::tan;
+using ::tanh;
+
+template <class R> constexpr R EPSILON = sizeof(R) == 4 ? 0x1p-23 : 0x1p-52;
+template <class R> constexpr R MIN_NORMAL = sizeof(R) == 4 ? 0x1p-126 : 0x1p-1022;
+template <class R> constexpr R MAX = sizeof(R) == 4 ? 0x1.fffffep127 : 0x1.fffffffffffffp1023;
+constexpr double PI = 3.14159265358979323846, LN_2 = 0.69314718055994530942, LN_10 = 2.30258509299404568402;
+
+// Beyond this exponent, repeated squaring loses more than pow does.
+constexpr int SQUARING_LIMIT = 64;
+// No exponent beyond this changes what ldexp gives.
+constexpr int EXPONENT_LIMIT = 4096;
+
+__device__ inline float exp10(float x) { return ::exp10f(x); }
+__device__ inline double exp10(double x) { return ::exp10(x); }
+
+template <class R> __device__ inline R rem(R x, R y) { return fmod(x, y); }
+template <class R> __device__ inline R sinc(R x) { return x == 0 ? 1 : sin(x) / x; }
+template <class R> __device__ inline R sign(R x) { return x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x; }
+
+template <class R> __device__ inline R pow_int(R x, int y) {
+  if (y < -SQUARING_LIMIT || y > SQUARING_LIMIT) {
+    const R magnitude = pow(fabs(x), (R)y);
+    return y & 1 ? copysign(magnitude, x) : magnitude;
+  }
+  R power = 1;
+  for (int count = y < 0 ? -y : y; count != 0; count >>= 1, x *= x)
+    if (count & 1) power *= x;
+  return y < 0 ? 1 / power : power;
+}
+
+template <class R> __device__ inline bool nearly_eq(R x, R y) {
+  return fabs(x - y) <= (fabs(x) + fabs(y)) * EPSILON<R> * 2;
+}
+
+template <class R> __device__ inline R ldexp(R x, R y) {
+  return y != y ? y : ::ldexp(x, (int)fmin(fmax(y, (R)-EXPONENT_LIMIT), (R)EXPONENT_LIMIT));
+}
+
+template <class R> __device__ inline R mantissa(R x) {
+  int power;
+  return frexp(x, &power);
+}
+
+template <class R> __device__ inline int exponent(R x) {
+  int power;
+  frexp(x, &power);
+  return isfinite(x) ? power : 0;
+}
+
+__device__ inline float swap_bytes(float x) { return __int_as_float(integer::swap_bytes(__float_as_int(x))); }
+
+__device__ inline double swap_bytes(double x) {
+  return __longlong_as_double(integer::swap_bytes(__double_as_longlong(x)));
+}
+
+__device__ inline float unit_uniform(unsigned int word) { return (word >> 8) * 0x1p-24f; }
+__device__ inline double unit_uniform(unsigned long long word) { return (word >> 11) * 0x1p-53; }
+
+__device__ inline float standard_normal(unsigned int word) {
+  const float magnitude = 1.41421356f * erfcinvf((word << 1 | 1) * 0x1p-32f);
+  return word >> 31 ? -magnitude : magnitude;
+}
+
+__device__ inline double standard_normal(unsigned long long word) {
+  const double magnitude = 1.4142135623730951 * erfcinv((word << 1 | 1) * 0x1p-64);
+  return word >> 63 ? -magnitude : magnitude;
+}
+
+}  // namespace real
