@@ -1,0 +1,169 @@
+//! Starting the driver, and turning its statuses into errors.
+
+use std::ffi::{CStr, c_char};
+use std::fmt::Display;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use cudarc::driver::sys::{self, CUresult};
+use cumo_ir::{Error, Result, bail, error};
+
+use super::library::Library;
+
+pub(super) const NAME: &str = "cuda";
+const OLDEST_VERSION: u32 = 12000;
+
+/// Every driver function that this crate calls is listed here, so that none can be missing later.
+pub static DRIVER: Library = Library::new(
+    NAME,
+    &[1],
+    &[
+        c"cuCtxSetCurrent",
+        c"cuDeviceGet",
+        c"cuDeviceGetAttribute",
+        c"cuDeviceGetCount",
+        c"cuDeviceGetName",
+        c"cuDevicePrimaryCtxRetain",
+        c"cuDeviceTotalMem_v2",
+        c"cuDriverGetVersion",
+        c"cuEventCreate",
+        c"cuEventDestroy_v2",
+        c"cuEventQuery",
+        c"cuEventRecord",
+        c"cuFuncSetAttribute",
+        c"cuGetErrorString",
+        c"cuInit",
+        c"cuLaunchKernel",
+        c"cuMemAllocHost_v2",
+        c"cuMemAlloc_v2",
+        c"cuMemFree_v2",
+        c"cuMemcpyDtoDAsync_v2",
+        c"cuMemcpyDtoHAsync_v2",
+        c"cuMemcpyHtoDAsync_v2",
+        c"cuMemsetD8Async",
+        c"cuModuleGetFunction",
+        c"cuModuleLoadData",
+        c"cuStreamCreate",
+        c"cuStreamQuery",
+        c"cuStreamSynchronize",
+    ],
+    "install NVIDIA's driver, version 525 or later",
+);
+
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process is the child of one that had started CUDA. It must then not call the driver, nor take a lock.
+#[inline]
+pub fn is_forked() -> bool {
+    FORKED.load(Ordering::Relaxed)
+}
+
+#[inline]
+pub fn refuse_if_forked() -> Result<()> {
+    if is_forked() {
+        bail!(CudaRuntime, "CUDA cannot be used after a fork of a process that had started it; use the CPU or spawn");
+    }
+    Ok(())
+}
+
+/// The newest CUDA that the driver runs, as `1000 × major + 10 × minor`. It does not start CUDA.
+pub fn version() -> Result<u32> {
+    DRIVER.load()?;
+    let mut version = 0;
+    // SAFETY: the driver is loaded, and the pointer is to a local.
+    check(unsafe { sys::cuDriverGetVersion(&mut version) }, "cuDriverGetVersion")?;
+    Ok(version as u32)
+}
+
+/// Starts CUDA on the first call, and gives the number of GPUs. The error is a `CudaRuntime`.
+pub fn start() -> Result<usize> {
+    static COUNT: OnceLock<Result<usize>> = OnceLock::new();
+    refuse_if_forked()?;
+    COUNT.get_or_init(|| initialise().map_err(|cause| error!(CudaRuntime, "no usable GPU: {cause}"))).clone()
+}
+
+fn initialise() -> Result<usize> {
+    extern "C" fn note_fork() {
+        FORKED.store(true, Ordering::Relaxed);
+    }
+    let version = version()?;
+    if version < OLDEST_VERSION {
+        bail!(CudaRuntime, "the driver runs CUDA {}, and 12.0 or later is needed", version_name(version));
+    }
+    let mut count = 0;
+    // SAFETY: the driver is loaded, the pointer is to a local, and the handler only stores to an atomic.
+    unsafe {
+        libc::pthread_atfork(None, None, Some(note_fork));
+        check(sys::cuInit(0), "cuInit")?;
+        check(sys::cuDeviceGetCount(&mut count), "cuDeviceGetCount")?;
+    }
+    Ok(count as usize)
+}
+
+pub(super) fn version_name(version: u32) -> String {
+    format!("{}.{}", version / 1000, version % 1000 / 10)
+}
+
+/// The number of GPUs that the driver reports; 0 without a driver.
+pub fn device_count() -> usize {
+    start().unwrap_or(0)
+}
+
+/// Makes a `CudaDriver` error of any status but success. `action` is formatted only then.
+#[inline]
+pub fn check(status: CUresult, action: impl Display) -> Result<()> {
+    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(status, &action)) }
+}
+
+#[cold]
+fn failure(status: CUresult, action: &dyn Display) -> Error {
+    let mut text: *const c_char = std::ptr::null();
+    // SAFETY: a status comes from a loaded driver, whose texts are static and end in NUL.
+    let text = unsafe {
+        sys::cuGetErrorString(status, &mut text);
+        if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
+    };
+    error!(CudaDriver, "{action}: {} (error={})", text.to_string_lossy(), status as u32)
+}
+
+/// What the driver says of a GPU, without a context on it.
+#[derive(Clone, Debug)]
+pub struct Properties {
+    pub device: sys::CUdevice,
+    pub name: String,
+    /// The compute capability, as `10 × major + minor`.
+    pub capability: u32,
+    pub multiprocessors: usize,
+    pub total_memory: usize,
+}
+
+impl Properties {
+    pub fn of(ordinal: usize) -> Result<Properties> {
+        use sys::CUdevice_attribute::*;
+        let count = start()?;
+        if ordinal >= count {
+            bail!(CudaRuntime, "there is no GPU {ordinal}: the driver reports {count} (error=101)");
+        }
+        let (mut device, mut total_memory, mut name) = (0, 0, [0u8; 256]);
+        // SAFETY: the driver has started, and the pointers are to locals of the sizes given.
+        unsafe {
+            check(sys::cuDeviceGet(&mut device, ordinal as i32), "cuDeviceGet")?;
+            check(sys::cuDeviceTotalMem_v2(&mut total_memory, device), "cuDeviceTotalMem")?;
+            check(sys::cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device), "cuDeviceGetName")?;
+        }
+        let attribute = |attribute| {
+            let mut value = 0;
+            // SAFETY: the device exists, and the pointer is to a local.
+            check(unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, device) }, "cuDeviceGetAttribute")
+                .map(|()| value as u32)
+        };
+        Ok(Properties {
+            device,
+            name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
+            capability: 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+                + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+            total_memory,
+        })
+    }
+}

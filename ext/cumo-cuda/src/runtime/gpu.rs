@@ -1,0 +1,226 @@
+//! One GPU's context and stream.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+use std::{ptr, thread};
+
+use cudarc::driver::sys::{self, CUresult};
+use cumo_ir::interrupt::Interrupt;
+use cumo_ir::{Result, bail};
+
+use super::compiler::{self, Compiler, NVRTC};
+use super::disk_cache::DiskCache;
+use super::driver::{self, DRIVER, Properties, check};
+use super::kernel::{Kernel, Module};
+use super::pool::{self, Pool};
+use super::transfer::Staging;
+
+/// A wait spins this long before it starts to sleep, which costs some 60 µs of lateness.
+const SPIN: Duration = Duration::from_millis(5);
+const NAP: Duration = Duration::from_micros(50);
+
+/// One GPU, with its context, stream, memory pool and kernels. All work on it runs in the order it was asked for.
+pub struct Gpu {
+    ordinal: usize,
+    properties: Properties,
+    context: sys::CUcontext,
+    stream: sys::CUstream,
+    compiler: Compiler,
+    pub(super) pool: Mutex<Pool>,
+    pub(super) staging: Mutex<Staging>,
+    pub(super) modules: Mutex<HashMap<String, Module>>,
+    /// Null or a `&'static Kernel`. A fault surfaces in a later call, and this is the likeliest culprit.
+    pub(super) last_kernel: AtomicPtr<Kernel>,
+}
+
+// SAFETY: the driver's handles may be used from any thread, and all else is locked or atomic.
+unsafe impl Send for Gpu {}
+// SAFETY: as above.
+unsafe impl Sync for Gpu {}
+
+/// What our locks guard is whole between any two statements that can panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+static GPUS: OnceLock<Box<[OnceLock<Gpu>]>> = OnceLock::new();
+
+impl Gpu {
+    /// Starts CUDA on first use. The error says what is missing.
+    pub fn get(ordinal: usize) -> Result<&'static Gpu> {
+        static OPENING: Mutex<()> = Mutex::new(());
+        driver::refuse_if_forked()?;
+        if let Some(gpu) = Gpu::if_started(ordinal) {
+            return Ok(gpu);
+        }
+        let properties = Properties::of(ordinal)?;
+        let slot = &GPUS.get_or_init(|| (0..driver::device_count()).map(|_| OnceLock::new()).collect())[ordinal];
+        let _alone = lock(&OPENING);
+        match slot.get() {
+            Some(gpu) => Ok(gpu),
+            None => Gpu::open(ordinal, properties).map(|gpu| slot.get_or_init(|| gpu)),
+        }
+    }
+
+    /// The GPU, if [`Gpu::get`] has given it before. It starts nothing.
+    pub fn if_started(ordinal: usize) -> Option<&'static Gpu> {
+        GPUS.get()?.get(ordinal)?.get()
+    }
+
+    fn open(ordinal: usize, properties: Properties) -> Result<Gpu> {
+        let (major, driver_major) = (compiler::version()?.0, driver::version()? / 1000);
+        if major > driver_major {
+            bail!(
+                CudaRuntime,
+                "NVRTC {major} is too new for a driver of CUDA {driver_major}; install NVRTC {driver_major}"
+            );
+        }
+        let compiler = Compiler::for_capability(properties.capability)?;
+        let pool = Pool::with_limit(pool::limit_from_environment()?);
+        let (mut context, mut stream) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the device exists, the pointers are to locals, and the context is current for the calls that need it.
+        let staging = unsafe {
+            check(
+                sys::cuDevicePrimaryCtxRetain(&mut context, properties.device),
+                format_args!("opening GPU {ordinal}"),
+            )?;
+            check(sys::cuCtxSetCurrent(context), "cuCtxSetCurrent")?;
+            check(
+                sys::cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32),
+                "cuStreamCreate",
+            )?;
+            Staging::allocate()?
+        };
+        Ok(Gpu {
+            ordinal,
+            properties,
+            context,
+            stream,
+            compiler,
+            pool: pool.into(),
+            staging: staging.into(),
+            modules: Mutex::default(),
+            last_kernel: AtomicPtr::default(),
+        })
+    }
+
+    pub fn ordinal(&self) -> usize {
+        self.ordinal
+    }
+
+    pub fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    pub fn total_memory(&self) -> usize {
+        self.properties.total_memory
+    }
+
+    pub fn compiler(&self) -> &Compiler {
+        &self.compiler
+    }
+
+    /// The one stream. It does not wait for the null stream, nor that for it.
+    pub fn stream(&self) -> sys::CUstream {
+        self.stream
+    }
+
+    /// Makes the GPU's primary context that of the calling thread. It comes before each use of the driver or a library.
+    #[inline]
+    pub fn make_current(&self) -> Result<()> {
+        driver::refuse_if_forked()?;
+        // SAFETY: the context is retained for good.
+        check(unsafe { sys::cuCtxSetCurrent(self.context) }, "cuCtxSetCurrent")
+    }
+
+    /// [`driver::check`] for a call that may report the fault of an earlier kernel.
+    #[inline]
+    pub fn check(&self, status: CUresult, action: impl Display) -> Result<()> {
+        if status == CUresult::CUDA_SUCCESS {
+            return Ok(());
+        }
+        // SAFETY: kernels are never freed.
+        match unsafe { self.last_kernel.load(Ordering::Acquire).as_ref() } {
+            Some(kernel) => check(status, format_args!("{action}, after kernel {}", kernel.name)),
+            None => check(status, action),
+        }
+    }
+
+    /// Whether all queued work has finished. It does not wait.
+    pub fn is_idle(&self) -> Result<bool> {
+        self.make_current()?;
+        // SAFETY: the context is current, and the stream is never destroyed.
+        self.has_finished(unsafe { sys::cuStreamQuery(self.stream) })
+    }
+
+    /// Waits for the work that was queued before the call.
+    pub fn synchronize(&self, interrupt: &Interrupt) -> Result<()> {
+        let start = Instant::now();
+        while !self.is_idle()? {
+            if start.elapsed() > SPIN {
+                return self.sleep_through_queued_work(interrupt);
+            }
+        }
+        Ok(())
+    }
+
+    /// [`Gpu::synchronize`], not to be interrupted.
+    pub(super) fn wait(&self) -> Result<()> {
+        self.make_current()?;
+        // SAFETY: the context is current, and the stream is never destroyed.
+        self.check(unsafe { sys::cuStreamSynchronize(self.stream) }, "waiting for the GPU")
+    }
+
+    /// It waits on an event, since other threads may keep the stream busy for ever.
+    fn sleep_through_queued_work(&self, interrupt: &Interrupt) -> Result<()> {
+        let mut event = ptr::null_mut();
+        let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        // SAFETY: `is_idle` made the context current, and the event lives from the first call to the last.
+        unsafe {
+            self.check(sys::cuEventCreate(&mut event, flags), "cuEventCreate")?;
+            let outcome = self.check(sys::cuEventRecord(event, self.stream), "cuEventRecord").and_then(|()| {
+                while !self.has_finished(sys::cuEventQuery(event))? {
+                    interrupt.check()?;
+                    thread::sleep(NAP);
+                }
+                Ok(())
+            });
+            outcome.and(self.check(sys::cuEventDestroy_v2(event), "cuEventDestroy"))
+        }
+    }
+
+    fn has_finished(&self, status: CUresult) -> Result<bool> {
+        match status {
+            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            _ => self.check(status, "waiting for the GPU").map(|()| true),
+        }
+    }
+}
+
+/// Lines for people: the driver, libraries and GPUs that were found, and what to install for those that were not.
+pub fn describe() -> Vec<String> {
+    let line =
+        |subject: &str, fact: Result<String>| format!("{subject}: {}", fact.unwrap_or_else(|why| why.to_string()));
+    let driver = driver::version().and_then(|version| {
+        driver::start()?;
+        Ok(format!("CUDA {} ({})", driver::version_name(version), DRIVER.load()?.display()))
+    });
+    let nvrtc =
+        compiler::version().and_then(|(major, minor)| Ok(format!("{major}.{minor} ({})", NVRTC.load()?.display())));
+    let mut lines = vec![line("driver", driver), line("NVRTC", nvrtc)];
+    for ordinal in 0..driver::device_count() {
+        let gpu = Properties::of(ordinal).map(|Properties { name, capability, total_memory, .. }| {
+            format!("{name}, compute capability {}.{}, {} MiB", capability / 10, capability % 10, total_memory >> 20)
+        });
+        lines.push(line(&format!("GPU {ordinal}"), gpu));
+    }
+    if let Some(directory) = DiskCache::directory().filter(|_| driver::device_count() > 0) {
+        let is_usable = DiskCache::open(directory.clone()).is_some();
+        let remark = if is_usable { "" } else { " (not used: it must be yours, and writable by you alone)" };
+        lines.push(format!("kernel cache: {}{remark}", directory.display()));
+    }
+    lines
+}

@@ -1,0 +1,142 @@
+//! Loading and launching kernels.
+
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use cudarc::driver::sys;
+use cumo_ir::{Result, bail};
+use smallvec::SmallVec;
+
+use super::compiler::c_string;
+use super::driver;
+use super::gpu::{Gpu, lock};
+
+/// A kernel has to ask for more dynamic shared memory than this.
+const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
+
+/// A `__global__` function, loaded on one GPU until the process ends.
+pub struct Kernel {
+    function: sys::CUfunction,
+    pub(super) name: String,
+    shared_bytes_allowed: AtomicU32,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Kernel {}
+// SAFETY: as above.
+unsafe impl Sync for Kernel {}
+
+/// A loaded source and those of its kernels that have been asked for.
+pub(super) struct Module {
+    handle: sys::CUmodule,
+    kernels: HashMap<String, &'static Kernel>,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Module {}
+
+/// A kernel's argument: any plain value that is laid out as its parameter is. An `Address` is a pointer.
+pub trait Argument {}
+
+impl<T: Copy> Argument for T {}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    pub blocks: [usize; 3],
+    pub threads: [u32; 3],
+    pub shared_bytes: u32,
+}
+
+impl Grid {
+    pub const MAX_BLOCKS: [usize; 3] = [i32::MAX as usize, 65535, 65535];
+
+    pub fn linear(blocks: usize, threads: u32) -> Grid {
+        Grid { blocks: [blocks, 1, 1], threads: [threads, 1, 1], shared_bytes: 0 }
+    }
+}
+
+impl Gpu {
+    /// The `extern "C" __global__` function `name` of the source that `label` stands for, such as `sort_f32`.
+    /// The source is asked for and compiled, or read from disk, only the first time that its label is seen.
+    pub fn kernel(&self, label: &str, name: &str, source: impl FnOnce() -> String) -> Result<&'static Kernel> {
+        driver::refuse_if_forked()?;
+        let known = lock(&self.modules).get(label).map(|module| (module.handle, module.kernels.get(name).copied()));
+        let handle = match known {
+            Some((_, Some(kernel))) => return Ok(kernel),
+            Some((handle, None)) => handle,
+            None => self.load_module(label, &source())?,
+        };
+        let kernel = self.function(handle, name, name.into())?;
+        let mut modules = lock(&self.modules);
+        let module = modules.entry(label.into()).or_insert_with(|| Module { handle, kernels: HashMap::new() });
+        Ok(*module.kernels.entry(name.into()).or_insert(kernel))
+    }
+
+    /// Like [`Gpu::kernel`], for a caller that remembers the kernel itself. `title` names it in errors.
+    pub fn load_kernel(&self, title: String, name: &str, source: &str) -> Result<&'static Kernel> {
+        self.function(self.load_module(&title, source)?, name, title)
+    }
+
+    fn load_module(&self, title: &str, source: &str) -> Result<sys::CUmodule> {
+        self.make_current()?;
+        let image = self.compiler().compile_with_cache(title, source)?;
+        let mut handle = ptr::null_mut();
+        // SAFETY: the context is current, and the image is NVRTC's, whole by its checksum.
+        let mut load = || unsafe { sys::cuModuleLoadData(&mut handle, image.as_ptr().cast()) };
+        let mut status = load();
+        if status == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            self.release_free_blocks();
+            status = load();
+        }
+        self.check(status, format_args!("loading kernel {title}")).map(|()| handle)
+    }
+
+    fn function(&self, module: sys::CUmodule, name: &str, title: String) -> Result<&'static Kernel> {
+        self.make_current()?;
+        let (name, mut function) = (c_string(name)?, ptr::null_mut());
+        // SAFETY: the context is current, modules are never unloaded, and the name ends in NUL.
+        let status = unsafe { sys::cuModuleGetFunction(&mut function, module, name.as_ptr()) };
+        self.check(status, format_args!("finding kernel {title}"))?;
+        Ok(Box::leak(Box::new(Kernel { function, name: title, shared_bytes_allowed: DEFAULT_SHARED_BYTES.into() })))
+    }
+
+    /// Queues a kernel.
+    ///
+    /// # Safety
+    /// The kernel is this GPU's, the arguments match its parameters, and with them it touches live memory only.
+    pub unsafe fn launch(&self, kernel: &'static Kernel, grid: Grid, arguments: &[&dyn Argument]) -> Result<()> {
+        let mut pointers: SmallVec<[*mut c_void; 16]> =
+            arguments.iter().map(|&argument| ptr::from_ref(argument).cast_mut().cast()).collect();
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_raw(kernel, grid, &mut pointers) }
+    }
+
+    /// [`Gpu::launch`] with a pointer to each argument.
+    ///
+    /// # Safety
+    /// As for [`Gpu::launch`].
+    pub unsafe fn launch_raw(&self, kernel: &'static Kernel, grid: Grid, arguments: &mut [*mut c_void]) -> Result<()> {
+        self.make_current()?;
+        let Grid { blocks, threads: [tx, ty, tz], shared_bytes } = grid;
+        if blocks.iter().zip(Grid::MAX_BLOCKS).any(|(&count, most)| count > most) {
+            bail!(CudaDriver, "launching kernel {}: {blocks:?} blocks are too many (error=1)", kernel.name);
+        }
+        let [x, y, z] = blocks.map(|count| count as u32);
+        // SAFETY: the caller's promise; the context is current, and the driver copies the arguments.
+        let status = unsafe {
+            if shared_bytes > kernel.shared_bytes_allowed.load(Ordering::Relaxed) {
+                let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                let status = sys::cuFuncSetAttribute(kernel.function, attribute, shared_bytes as i32);
+                self.check(status, format_args!("giving kernel {} {shared_bytes} shared bytes", kernel.name))?;
+                kernel.shared_bytes_allowed.store(shared_bytes, Ordering::Relaxed);
+            }
+            let (arguments, extra) = (arguments.as_mut_ptr(), ptr::null_mut());
+            sys::cuLaunchKernel(kernel.function, x, y, z, tx, ty, tz, shared_bytes, self.stream(), arguments, extra)
+        };
+        self.check(status, format_args!("launching kernel {}", kernel.name))?;
+        self.last_kernel.store(ptr::from_ref(kernel).cast_mut(), Ordering::Release);
+        Ok(())
+    }
+}

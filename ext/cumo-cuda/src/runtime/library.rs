@@ -1,0 +1,182 @@
+//! Finding and loading NVIDIA's shared libraries.
+//!
+//! cudarc looks on the loader's path alone, and panics when a library or a symbol is missing. So [`Library::load`]
+//! comes before any call into cudarc: it opens the library from wherever it lies, after which the loader gives cudarc
+//! the same one by name, and it checks every symbol that we call.
+
+use std::ffi::{CStr, CString, OsStr, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{env, fs};
+
+use cumo_ir::{Result, bail, error};
+
+use super::driver;
+
+/// One of NVIDIA's libraries, to be kept in a `static`.
+pub struct Library {
+    name: &'static str,
+    versions: &'static [u32],
+    companions: &'static [&'static str],
+    symbols: &'static [&'static CStr],
+    remedy: &'static str,
+    loaded: OnceLock<Result<PathBuf>>,
+}
+
+impl Library {
+    /// `libNAME.so.VERSION`, for versions that cudarc knows, the best first. `symbols` are all that we call in it, and
+    /// `remedy` completes the error for one who lacks it.
+    pub const fn new(
+        name: &'static str,
+        versions: &'static [u32],
+        symbols: &'static [&'static CStr],
+        remedy: &'static str,
+    ) -> Library {
+        Library { name, versions, companions: &[], symbols, remedy, loaded: OnceLock::new() }
+    }
+
+    /// Files beside it, by the start of their names, that it opens by name and so would miss off the loader's path.
+    pub const fn with_companions(mut self, companions: &'static [&'static str]) -> Library {
+        self.companions = companions;
+        self
+    }
+
+    /// Loads the library on the first call, and says where it lies. The error is a `CudaRuntime`.
+    pub fn load(&self) -> Result<&Path> {
+        self.loaded.get_or_init(|| self.find()).as_deref().map_err(Clone::clone)
+    }
+
+    fn find(&self) -> Result<PathBuf> {
+        let on_loader_path = cudarc::get_lib_name_candidates(self.name).iter().find_map(|name| open(Path::new(name)));
+        let Some(handle) = on_loader_path.or_else(|| self.search()) else {
+            bail!(CudaRuntime, "lib{}.so was not found; {}", self.name, self.remedy);
+        };
+        let mut path = PathBuf::from(format!("lib{}.so", self.name));
+        for symbol in self.symbols {
+            // SAFETY: the handle is open for good, and the name ends in NUL.
+            let address = unsafe { libc::dlsym(handle, symbol.as_ptr()) };
+            path = file_of(address).ok_or_else(|| {
+                let symbol = symbol.to_string_lossy();
+                error!(CudaRuntime, "{} is too old: it lacks {symbol}; {}", path.display(), self.remedy)
+            })?;
+        }
+        self.open_companions(path.parent().unwrap_or(&path));
+        Ok(path)
+    }
+
+    fn search(&self) -> Option<*mut c_void> {
+        // The driver belongs to the system; a toolkit holds only a stub of it.
+        if self.name == driver::NAME {
+            return None;
+        }
+        let directories = directories();
+        let mut versions = self.versions.to_vec();
+        let newest_usable = driver::version().map_or(u32::MAX, |version| version / 1000);
+        versions.sort_by_key(|&version| version > newest_usable);
+        versions.iter().find_map(|version| {
+            let name = format!("lib{}.so.{version}", self.name);
+            let mut holders = directories.iter().filter(|directory| directory.join(&name).exists());
+            holders.find_map(|directory| {
+                self.open_companions(directory);
+                // The second `open` proves that cudarc will find it.
+                open(&directory.join(&name)).and_then(|_| open(Path::new(&name)))
+            })
+        })
+    }
+
+    fn open_companions(&self, directory: &Path) {
+        let files = entries(directory);
+        for companion in self.companions {
+            for file in files.iter().filter(|file| name_starts_with(file, companion)) {
+                open(file);
+            }
+        }
+    }
+}
+
+/// The library stays open until the process ends.
+fn open(path: &Path) -> Option<*mut c_void> {
+    let path = CString::new(path.as_os_str().as_bytes()).ok()?;
+    // SAFETY: the path ends in NUL, and NVIDIA's libraries may be loaded at any time.
+    let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_LOCAL) };
+    (!handle.is_null()).then_some(handle)
+}
+
+fn file_of(symbol: *mut c_void) -> Option<PathBuf> {
+    // SAFETY: `Dl_info` is pointers, which may be null; `dladdr` takes any address, and its name ends in NUL.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let found = !symbol.is_null() && libc::dladdr(symbol, &mut info) != 0 && !info.dli_fname.is_null();
+        found.then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into())
+    }
+}
+
+fn entries(directory: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+fn name_starts_with(path: &Path, prefix: &str) -> bool {
+    path.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()))
+}
+
+/// A relative path would load code from wherever the process happens to run.
+fn absolute_path_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+/// Where toolkits, conda and pip put NVIDIA's libraries, in the order we look.
+fn directories() -> Vec<PathBuf> {
+    let conda = absolute_path_in("CONDA_PREFIX");
+    let toolkits =
+        [absolute_path_in("CUDA_PATH"), absolute_path_in("CUDA_HOME"), Some("/usr/local/cuda".into()), conda.clone()];
+    let user = absolute_path_in("HOME").map(|home| home.join(".local"));
+    let pythons = [absolute_path_in("VIRTUAL_ENV"), conda, python_prefix(), Some("/usr/local".into()), user];
+    let in_toolkits = toolkits.into_iter().flatten().flat_map(|root| [root.join("lib64"), root.join("lib")]);
+    in_toolkits.chain(pythons.into_iter().flatten().flat_map(|prefix| wheel_directories(&prefix))).collect()
+}
+
+fn python_prefix() -> Option<PathBuf> {
+    let path = env::var_os("PATH")?;
+    let bin = env::split_paths(&path).find(|bin| bin.is_absolute() && bin.join("python3").exists())?;
+    Some(bin.parent()?.to_owned())
+}
+
+/// `PREFIX/lib/python*/site-packages/nvidia/*/lib`, and the same under Debian's `dist-packages`.
+fn wheel_directories(prefix: &Path) -> Vec<PathBuf> {
+    let pythons = entries(&prefix.join("lib")).into_iter().filter(|path| name_starts_with(path, "python"));
+    let sites = pythons.flat_map(|python| [python.join("site-packages"), python.join("dist-packages")]);
+    sites.flat_map(|site| entries(&site.join("nvidia"))).map(|package| package.join("lib")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use cumo_ir::ErrorKind;
+
+    use super::*;
+
+    #[test]
+    fn a_missing_library_is_an_error_with_a_remedy() {
+        let error = Library::new("cumo_absent", &[13], &[], "install it").load().unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::CudaRuntime);
+        assert_eq!(error.to_string(), "libcumo_absent.so was not found; install it");
+    }
+
+    #[test]
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    fn a_missing_symbol_is_named() {
+        let error = Library::new("gcc_s", &[1], &[c"_Unwind_Resume", c"absent"], "update it").load().unwrap_err();
+        assert!(error.to_string().ends_with("libgcc_s.so.1 is too old: it lacks absent; update it"), "{error}");
+    }
+
+    #[test]
+    fn wheels_are_found_under_a_prefix() {
+        let prefix = env::temp_dir().join(format!("cumo-wheels-{}", std::process::id()));
+        let directory = prefix.join("lib/python3.12/site-packages/nvidia/cu13/lib");
+        fs::create_dir_all(&directory).unwrap();
+        assert_eq!(wheel_directories(&prefix), [directory]);
+        fs::remove_dir_all(prefix).unwrap();
+    }
+}

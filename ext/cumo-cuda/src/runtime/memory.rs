@@ -1,0 +1,73 @@
+//! Device memory.
+
+use std::io::Write;
+
+use cudarc::driver::sys::{self, CUresult};
+use cumo_ir::{Address, Result};
+
+use super::driver;
+use super::gpu::{Gpu, lock};
+use super::pool::{self, Allocation, Source, Usage};
+
+/// Uninitialised device memory, padded as [`Address`] describes. Dropping it returns it to the pool, which is safe
+/// as soon as the work that uses it has been queued.
+pub struct Memory {
+    gpu: &'static Gpu,
+    allocation: Allocation,
+}
+
+impl Memory {
+    #[inline]
+    pub fn address(&self) -> Address {
+        self.allocation.address
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if !driver::is_forked() {
+            lock(&self.gpu.pool).give_back(self.gpu, self.allocation);
+        }
+    }
+}
+
+impl Gpu {
+    pub fn allocate(&'static self, bytes: usize) -> Result<Memory> {
+        driver::refuse_if_forked()?;
+        let allocation = lock(&self.pool).take(self, bytes, pool::is_enabled())?;
+        Ok(Memory { gpu: self, allocation })
+    }
+
+    pub fn release_free_blocks(&self) {
+        if !driver::is_forked() {
+            lock(&self.pool).release_free_blocks(self);
+        }
+    }
+
+    pub fn pool_usage(&self) -> Usage {
+        if driver::is_forked() { Usage::default() } else { lock(&self.pool).usage() }
+    }
+}
+
+impl Source for Gpu {
+    fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
+        if bytes > self.total_memory() {
+            return Ok(None);
+        }
+        self.make_current()?;
+        let mut address = 0;
+        // SAFETY: the context is current, and the pointer is to a local.
+        match unsafe { sys::cuMemAlloc_v2(&mut address, bytes) } {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Ok(None),
+            status => self.check(status, "cuMemAlloc").map(|()| Some(address)),
+        }
+    }
+
+    fn free(&self, address: Address) {
+        // SAFETY: the pool frees each of its blocks once, and `wait` has seen the work on it finish.
+        let freed = self.wait().and_then(|()| self.check(unsafe { sys::cuMemFree_v2(address) }, "cuMemFree"));
+        if let Err(error) = freed {
+            let _ = writeln!(std::io::stderr(), "cumo: failed to free device memory: {error}");
+        }
+    }
+}

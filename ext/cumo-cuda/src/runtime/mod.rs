@@ -1,0 +1,16 @@
+//! What lies between the CUDA libraries and our kernels: finding the libraries, GPUs, memory, compiling and launching.
+
+pub mod compiler;
+pub mod disk_cache;
+pub mod driver;
+mod gpu;
+mod kernel;
+pub mod library;
+mod memory;
+pub mod pool;
+mod transfer;
+
+pub use driver::device_count;
+pub use gpu::{Gpu, describe};
+pub use kernel::{Argument, Grid, Kernel};
+pub use memory::Memory;
