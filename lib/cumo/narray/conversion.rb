@@ -1,0 +1,21 @@
+# frozen_string_literal: true
+
+module Cumo
+  class NArray
+    def cast_to(type) = type.cast(self)
+
+    def to_i = only_element(Integer).to_i
+
+    def to_f = only_element(Float).to_f
+
+    def to_c = Complex(only_element(Complex))
+
+    private
+
+    def only_element(target)
+      return aref_cpu(0) if size == 1
+
+      raise TypeError, "can't convert #{self.class} of shape #{shape} into #{target}: it must have one element"
+    end
+  end
+end

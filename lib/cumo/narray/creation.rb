@@ -1,0 +1,58 @@
+# frozen_string_literal: true
+
+module Cumo
+  class NArray
+    class << self
+      def zeros(*shape) = new(*shape).fill(0)
+
+      def ones(*shape) = new(*shape).fill(1)
+
+      # The identity matrix of n rows.
+      def eye(n) = new(n, n).eye
+
+      # +count+ evenly spaced numbers, from +first+ to +last+ inclusive.
+      def linspace(first, last, count = 100)
+        array = new(Operands.scalar(count))
+        array.seq(*start_and_step(first, last, array.size))
+      end
+
+      # +count+ numbers from <tt>base**first</tt> to <tt>base**last</tt>, whose exponents are evenly spaced.
+      def logspace(first, last, count = 50, base = 10)
+        array = new(Operands.scalar(count))
+        array.logseq(*start_and_step(first, last, array.size), Operands.scalar(base))
+      end
+
+      # An unallocated array shaped like +model+. On NArray itself, the class follows from the model too.
+      def new_like(model)
+        type = equal?(NArray) ? Operands.common_type([model]) : self
+        shape = case model
+                when NArray then model.shape
+                when Array then NArray.array_shape(model)
+                else []
+                end
+        Operands.on_device_of([model]) { type.new(shape) }
+      end
+
+      # Like `cast`, but with at least one axis. An NArray keeps its class.
+      def asarray(value)
+        array = value.is_a?(NArray) ? value : cast(value.is_a?(Range) ? [value] : value)
+        array.ndim == 0 ? array.expand_dims(0) : array
+      end
+
+      private
+
+      def start_and_step(first, last, count)
+        first = Operands.scalar(first)
+        [first, count > 1 ? (Operands.scalar(last) - first).fdiv(count - 1) : 0]
+      end
+    end
+
+    def new_zeros = new_fill(0)
+
+    def new_ones = new_fill(1)
+
+    def new_fill(value) = new_narray.fill(value)
+
+    def copy = dup
+  end
+end

@@ -1,0 +1,61 @@
+# frozen_string_literal: true
+
+module Cumo
+  # Products of vectors and matrices. Nothing is conjugated.
+  class NArray
+    # The matrix product over the last two axes, with the others broadcast. A vector is a row on the left and a
+    # column on the right, and leaves no axis in the result. Bits are counted, as Int64.
+    def dot(other)
+      other = array_operand(other)
+      type = Operands.upcast(self.class, other.class)
+      type = Int64 if type <= Bit
+      left = instance_of?(type) ? self : type.cast(self)
+      right = other.instance_of?(type) ? other : type.cast(other)
+      return (left.unflagged_view * right.unflagged_view).extract if ndim == 0 || other.ndim == 0
+
+      left.contract(right)
+    end
+
+    # The sum of products along an axis.
+    def inner(other, axis: -1) = mulsum(other, axis: axis)
+
+    # All products of an element along an axis (the last by default) with one along the other's.
+    def outer(other, axis: nil)
+      other = array_operand(other, NArray)
+      count = [ndim, other.ndim, 1].max
+      axis = Shapes.axis(axis || -1, count)
+      with_ndim(count).expand_dims(axis + 1) * other.with_ndim(count).expand_dims(axis)
+    end
+
+    # The Kronecker product: a copy of +other+ for each element, scaled by it.
+    def kron(other)
+      other = array_operand(other, NArray)
+      pairs = Shapes.pad(shape, other.ndim).zip(Shapes.pad(other.shape, ndim))
+      blocks = in_shape(pairs.flat_map { |m, _| [m, 1] }) * other.in_shape(pairs.flat_map { |_, n| [1, n] })
+      pairs.empty? ? blocks : blocks.reshape!(*pairs.map { |m, n| m * n })
+    end
+
+    protected
+
+    def contract(other)
+      unless shape[-1] == other.shape[other.ndim == 1 ? 0 : -2]
+        raise ShapeError, "dot: the inner sizes of shapes #{shape} and #{other.shape} differ"
+      end
+      return mulsum(other, axis: -1) if other.ndim == 1
+      return expand_dims(1).mulsum(other, axis: -2) if ndim == 1
+      return expand_dims(ndim).mulsum(other.expand_dims(other.ndim - 2), axis: -2) unless respond_to?(:gemm)
+
+      ndim == 2 && other.ndim == 2 ? gemm(other) : broadcast_gemm(other)
+    end
+
+    # gemm pairs matrices by their number alone, so batches that broadcast are brought to one shape first.
+    def broadcast_gemm(other)
+      batch = Shapes.broadcast(shape[0...-2], other.shape[0...-2])
+      return gemm(other) unless batch
+
+      as_batch(batch).gemm(other.as_batch(batch)).reshape!(*batch, shape[-2], other.shape[-1])
+    end
+
+    def as_batch(batch) = Shapes.count(shape[0...-2]) == 1 ? self : broadcast_to(*batch, *shape.last(2))
+  end
+end

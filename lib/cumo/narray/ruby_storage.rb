@@ -1,0 +1,81 @@
+# frozen_string_literal: true
+
+module Cumo
+  class NArray
+    # For the classes whose elements Ruby holds. The extension gives them a layout and makes their views; the
+    # storage is an instance variable of the array that the views were taken from. A class supplies `new_storage`,
+    # `store` and `flat_elements`.
+    module RubyStorage
+      def initialize(*)
+        super
+        @storage = nil
+      end
+
+      def initialize_copy(source)
+        return self if equal?(source)
+
+        reset_shape(source.shape)
+        @storage = nil
+        store(source) if source.send(:allocated?)
+        self
+      end
+
+      def allocate
+        writable_storage unless allocated?
+        self
+      end
+
+      # In compatible mode the receiver, as in Numo; otherwise whether there was anything to release.
+      def free
+        check_writable
+        released = owner.equal?(self) && allocated?
+        @storage = nil if released
+        Cumo.compatible_mode_enabled? ? self : released
+      end
+
+      def [](*subscripts) = readable_view(subscripts).extract
+
+      def aref_cpu(*subscripts) = readable_view(subscripts).extract_cpu
+
+      def []=(*subscripts, value)
+        subscript_view(*subscripts).store(value)
+      end
+
+      def extract = Cumo.compatible_mode_enabled? ? extract_cpu : self
+
+      def extract_cpu = ndim == 0 ? flat_elements.first : self
+
+      def to_a = Shapes.nest(flat_elements, shape)
+
+      protected
+
+      attr_accessor :storage
+
+      private
+
+      def allocated? = !owner.storage.nil?
+
+      def readable_storage
+        owner.storage or raise "can't read an unallocated #{self.class}: fill it or store into it first"
+      end
+
+      def writable_storage
+        check_writable
+        owner.storage ||= new_storage
+      end
+
+      def readable_view(subscripts) = subscript_view(*subscripts).tap { readable_storage }
+
+      # The source of a store, in the receiver's shape. Leading axes of extent 1 may be left over.
+      def fitted(source)
+        unless Shapes.broadcast(shape, source.shape) == Shapes.pad(shape, source.ndim)
+          raise ShapeError, "can't store shape #{source.shape} into shape #{shape}"
+        end
+        return source if source.shape == shape
+
+        source.ndim > ndim ? fitted(source.in_shape(source.shape.last(ndim))) : source.broadcast_to(*shape)
+      end
+    end
+    private_constant :RubyStorage
+  end
+end
