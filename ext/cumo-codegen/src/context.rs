@@ -2,7 +2,7 @@
 
 use minijinja::{Value, context};
 
-use crate::dtypes::{DTYPES, DTypeRow, INEXACT, INTEGER};
+use crate::dtypes::{DTYPES, DTypeRow, FLOAT, INEXACT, INTEGER};
 use crate::ops::{self, OpRow, Surface};
 use crate::reductions::{REDUCTIONS, ReductionRow};
 
@@ -49,6 +49,7 @@ fn op(row: &OpRow) -> Value {
             result => plain_dtype(row.result.resolve(on)),
             rust => &implementation.rust,
             cuda => &implementation.cuda,
+            usual => row.usual.filter(|_| on.is(FLOAT)),
         })
     });
     let methods = if let Surface::Method(names) = row.surface { names } else { &[] };

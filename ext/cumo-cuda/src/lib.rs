@@ -6,6 +6,7 @@ pub mod runtime;
 use cumo_ir::routines::Routine;
 use cumo_ir::{Program, Result, bail};
 
+pub use runtime::driver::is_forked;
 pub use runtime::{Gpu, Memory, describe, device_count};
 
 impl Gpu {

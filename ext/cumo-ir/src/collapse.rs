@@ -1,6 +1,9 @@
 //! Merging axes, so that back ends see the longest possible runs.
 
-use crate::{Ending, Program};
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use crate::{Ending, Program, Shape};
 
 impl Program {
     /// Drops axes of extent 1 and merges each axis into the one before it where every access steps over the pair as
@@ -36,6 +39,24 @@ impl Program {
             access.strides.truncate(kept);
         }
         self.along = kept_in_group[0]..kept_in_group[0] + kept_in_group[1];
+    }
+
+    /// A program without folds or displaced stores, collapsed with its axes in the order of its first store's strides.
+    pub fn in_store_order(&self) -> Cow<'_, Program> {
+        let Some(store) = self.stores.first() else { return Cow::Borrowed(self) };
+        let strides = &self.accesses[store.access as usize].strides;
+        let mut order: Shape = (0..self.shape.len()).collect();
+        order.sort_by_key(|&axis| Reverse(strides[axis].unsigned_abs()));
+        if order.is_sorted() {
+            return Cow::Borrowed(self);
+        }
+        let mut program = self.clone();
+        program.shape = order.iter().map(|&axis| self.shape[axis]).collect();
+        for access in &mut program.accesses {
+            access.strides = order.iter().map(|&axis| access.strides[axis]).collect();
+        }
+        program.collapse();
+        Cow::Owned(program)
     }
 }
 

@@ -34,7 +34,7 @@ pub fn rows() -> Vec<OpRow> {
             .both(FLOAT, "x / y").library(INTEGER | COMPLEX),
         // On integers: x % 0 and MIN % -1 are 0. On floats: C's fmod.
         op("rem", 2, "Remainder with the sign of the dividend.").methods(&["%"]).guard(Guard::ZeroDivisor).cost(16)
-            .library(REAL),
+            .library(REAL).usual("is_usual_quotient(x, y)"),
         op("quotient", 2, "The whole quotient that goes with `%`.").guard(Guard::ZeroDivisor).cost(20)
             .on(INTEGER, "math::integer::div(x, y)", "integer::div(x, y)")
             .on(FLOAT, "if x.is_finite() && y != 0.0 { ((x - math::real::rem(x, y)) / y).round() } else { x / y }",
@@ -42,7 +42,8 @@ pub fn rows() -> Vec<OpRow> {
         // On integers: wraps, and a negative exponent gives 0 unless x is 1 or -1.
         op("pow", 2, "Power.").cost(40).library(NUMBER),
         // By repeated squaring for |y| <= 64, and its reciprocal if y < 0; beyond that as pow. x ** 0 is 1.
-        op("pow_int", 2, "Power with a whole exponent.").args(&[Type::Same, Type::Int32]).cost(16).library(INEXACT),
+        op("pow_int", 2, "Power with a whole exponent.").args(&[Type::Same, Type::Int32]).cost(16).library(INEXACT)
+            .usual("is_usual_whole_exponent(y)"),
         op("neg", 1, "Negation.").methods(&["-@"])
             .on(INTEGER, "x.wrapping_neg()", "(T)(0 - integer::wrapping(x))").both(INEXACT, "-x"),
         op("abs", 1, "Absolute value.").methods(&["abs"]).result(Type::Real).guard(Guard::SignedMinimum)

@@ -62,6 +62,8 @@ pub struct OpRow {
     pub guard: Option<Guard>,
     /// Time for one element, in additions. Back ends weigh threads and unrolling by it.
     pub cost: u32,
+    /// A Rust test of the arguments. Floats that pass it go through `math::real::NAME_usual`, which vectorises.
+    pub usual: Option<&'static str>,
     pub implementations: Vec<Implementation>,
 }
 
@@ -76,6 +78,7 @@ pub fn op(name: &'static str, arity: usize, doc: &'static str) -> OpRow {
         surface: Surface::Internal,
         guard: None,
         cost: 1,
+        usual: None,
         implementations: Vec::new(),
     }
 }
@@ -103,6 +106,10 @@ impl OpRow {
 
     pub fn cost(self, cost: u32) -> Self {
         OpRow { cost, ..self }
+    }
+
+    pub fn usual(self, test: &'static str) -> Self {
+        OpRow { usual: Some(test), ..self }
     }
 
     /// The op on some families, as a Rust and a CUDA expression.

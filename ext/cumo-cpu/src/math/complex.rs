@@ -211,13 +211,10 @@ pub fn cosh<F: Float>(z: Complex<F>) -> Complex<F> {
     Complex::new(if z.re.is_infinite() && re.is_nan() { F::infinity() } else { re }, im)
 }
 
-/// Beyond this real part, that of `tanh` rounds to 1 in either precision.
-const TANH_SATURATION: f64 = 20.0;
-
 #[inline(never)]
 pub fn tanh<F: Float>(z: Complex<F>) -> Complex<F> {
     let one = F::one();
-    if z.re.abs() > F::of(TANH_SATURATION) {
+    if z.re.abs() > F::of(real::TANH_SATURATION) {
         let decay = real::exp(-z.re.abs());
         let angle = if z.re.is_infinite() && !z.im.is_finite() { F::zero() } else { z.im };
         return Complex::new(one.copysign(z.re), F::of(4.0) * real::sin(angle) * real::cos(angle) * decay * decay);

@@ -2,6 +2,8 @@
 
 use num_traits::{AsPrimitive, PrimInt, WrappingMul, WrappingSub};
 
+use super::Float;
+
 pub trait Integer: PrimInt + WrappingMul + WrappingSub + AsPrimitive<u64> {
     const BITS: u32;
 
@@ -30,7 +32,17 @@ macro_rules! integer {
     )+};
 }
 
-integer!(i8 i16 i32 i64 u8 u16 u32 u64: |x, y| x.wrapping_div(y));
+// No instruction set divides vectors of integers, so narrow ones go through a float that holds them exactly.
+integer!(i8 i16 u8 u16: |x, y| truncated_quotient::<f32>(x.into(), y.into()).0);
+integer!(i32 u32: |x, y| truncated_quotient::<f64>(x.into(), y.into()).0);
+integer!(i64 u64: |x, y| x.wrapping_div(y));
+
+/// Bits that end in the quotient. Adding a half to `x` keeps the ratio clear of whole numbers.
+#[inline(always)]
+fn truncated_quotient<F: Float>(x: F, y: F) -> F::Bits {
+    let ratio = (x + F::of(0.5).copysign(x)) / y;
+    (ratio - F::of(0.5).copysign(ratio)).nearest(0.0).1
+}
 
 #[inline(always)]
 pub fn div<I: Integer>(x: I, y: I) -> I {

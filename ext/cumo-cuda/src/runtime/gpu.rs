@@ -70,6 +70,10 @@ impl Gpu {
         GPUS.get()?.get(ordinal)?.get()
     }
 
+    pub fn started() -> impl Iterator<Item = &'static Gpu> {
+        GPUS.get().into_iter().flatten().filter_map(OnceLock::get)
+    }
+
     fn open(ordinal: usize, properties: Properties) -> Result<Gpu> {
         let (major, driver_major) = (compiler::version()?.0, driver::version()? / 1000);
         if major > driver_major {

@@ -1,0 +1,215 @@
+//! An array: a view of a buffer, which its views share.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use cumo_ir::{DType, Error, Layout, Result, Scalar, error, extent};
+
+use crate::pending::{self, Node};
+use crate::storage::{Block, Device, Held, View, lock_patiently};
+
+pub(crate) enum Content {
+    Unallocated,
+    /// Every element has this value.
+    Uniform(Scalar),
+    Stored(Held),
+    Pending(Arc<Node>),
+}
+
+pub(crate) struct Buffer {
+    pub dtype: DType,
+    pub device: Device,
+    pub len: usize,
+    /// A write holds the lock until it is done.
+    content: Mutex<Content>,
+    writes: AtomicU64,
+}
+
+#[derive(Clone)]
+pub struct Array {
+    pub(crate) buffer: Arc<Buffer>,
+    pub(crate) view: View,
+}
+
+impl Buffer {
+    #[inline]
+    pub fn content(&self) -> Result<MutexGuard<'_, Content>> {
+        let mut content = lock_patiently(&self.content)?;
+        if let Content::Pending(node) = &*content
+            && let Some(block) = node.block()
+        {
+            *content = Content::Stored(Held::new(block));
+        }
+        Ok(content)
+    }
+
+    #[inline]
+    pub fn content_to_change(&self) -> Result<MutexGuard<'_, Content>> {
+        let content = self.content()?;
+        self.writes.store(self.writes.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+        Ok(content)
+    }
+
+    /// The block, once the contents are stored.
+    pub fn settle<'a>(&self, content: &'a mut Content) -> Result<&'a Arc<Block>> {
+        let fresh = match content {
+            Content::Stored(_) => None,
+            Content::Uniform(value) => Some(Arc::new(Block::filled(self.device, *value, self.len)?)),
+            Content::Pending(node) => Some(pending::force(node)?),
+            Content::Unallocated => return Err(self.unallocated()),
+        };
+        if let Some(block) = fresh {
+            *content = Content::Stored(Held::new(block));
+        }
+        match content {
+            Content::Stored(block) => Ok(block),
+            _ => unreachable!("it has just been stored"),
+        }
+    }
+
+    pub fn block(&self) -> Result<Arc<Block>> {
+        self.settle(&mut *self.content()?).cloned()
+    }
+
+    #[cold]
+    pub fn unallocated(&self) -> Error {
+        error!(Runtime, "can't read an unallocated {}: fill it or store into it first", self.dtype)
+    }
+}
+
+impl Array {
+    /// An array without elements yet. Reading it is an error, unless it is empty.
+    pub fn unallocated(dtype: DType, shape: &[usize], device: Device) -> Result<Array> {
+        let is_empty = extent::element_count(shape)? == 0;
+        Ok(Array::with_content(dtype, shape, device, if is_empty { Content::Uniform(Scalar::zero(dtype)) } else { Content::Unallocated }))
+    }
+
+    pub fn uniform(value: Scalar, shape: &[usize], device: Device) -> Result<Array> {
+        extent::element_count(shape)?;
+        Ok(Array::with_content(value.dtype(), shape, device, Content::Uniform(value)))
+    }
+
+    /// The shape must have passed [`extent::element_count`].
+    #[inline]
+    pub(crate) fn with_content(dtype: DType, shape: &[usize], device: Device, content: Content) -> Array {
+        let view = View::dense(shape);
+        let buffer = Buffer { dtype, device, len: view.layout.size(), content: content.into(), writes: 0.into() };
+        Array { buffer: Arc::new(buffer), view }
+    }
+
+    #[inline]
+    pub(crate) fn from_block(block: impl Into<Arc<Block>>, shape: &[usize]) -> Array {
+        let block = block.into();
+        debug_assert_eq!(block.len, shape.iter().product());
+        Array::with_content(block.dtype, shape, block.device, Content::Stored(Held::new(block)))
+    }
+
+    #[inline]
+    pub(crate) fn with_view(&self, view: View) -> Array {
+        Array { buffer: self.buffer.clone(), view }
+    }
+
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.buffer.dtype
+    }
+
+    #[inline]
+    pub fn device(&self) -> Device {
+        self.buffer.device
+    }
+
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        &self.view.layout.shape
+    }
+
+    #[inline]
+    pub fn ndim(&self) -> usize {
+        self.shape().len()
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.view.layout.size()
+    }
+
+    pub fn is_contiguous(&self) -> bool {
+        self.view.is_contiguous()
+    }
+
+    /// The number of elements in the buffer that it views.
+    pub fn storage_len(&self) -> usize {
+        self.buffer.len
+    }
+
+    pub fn is_allocated(&self) -> Result<bool> {
+        Ok(!matches!(*self.buffer.content()?, Content::Unallocated))
+    }
+
+    pub fn check_allocated(&self) -> Result<()> {
+        if self.is_allocated()? { Ok(()) } else { Err(self.buffer.unallocated()) }
+    }
+
+    /// Goes up whenever the elements may have changed.
+    #[inline]
+    pub fn write_count(&self) -> u64 {
+        self.buffer.writes.load(Ordering::Relaxed)
+    }
+
+    /// Stores the elements, if they are still pending.
+    pub fn settle(&self) -> Result<()> {
+        self.buffer.block().map(drop)
+    }
+
+    /// Spares computing them twice, for a caller that reads them twice.
+    pub(crate) fn settle_if_pending(&self) -> Result<()> {
+        let mut content = self.buffer.content()?;
+        if let Content::Pending(_) = *content { self.buffer.settle(&mut content).map(drop) } else { Ok(()) }
+    }
+
+    /// Gives an unallocated array memory, full of zeros.
+    pub fn allocate(&self) -> Result<()> {
+        let mut content = self.buffer.content_to_change()?;
+        if let Content::Unallocated = *content {
+            let block = Block::filled(self.device(), Scalar::zero(self.dtype()), self.buffer.len)?;
+            *content = Content::Stored(Held::new(block.into()));
+        }
+        Ok(())
+    }
+
+    /// Lets go of the elements, and says whether there were any.
+    pub fn free(&self) -> Result<bool> {
+        let mut content = self.buffer.content_to_change()?;
+        Ok(self.buffer.len > 0 && !matches!(std::mem::replace(&mut *content, Content::Unallocated), Content::Unallocated))
+    }
+
+    /// A new array of this shape with the whole buffer's content, unless that has been computed before and dropped.
+    pub(crate) fn share_content(&self) -> Result<Option<Array>> {
+        let content = match &*self.buffer.content()? {
+            Content::Unallocated => Content::Unallocated,
+            Content::Uniform(value) => Content::Uniform(*value),
+            Content::Stored(block) => Content::Stored(Held::new(Arc::clone(block))),
+            Content::Pending(node) if node.is_spent() => return Ok(None),
+            Content::Pending(node) => Content::Pending(node.clone()),
+        };
+        Ok(Some(Array::with_content(self.dtype(), self.shape(), self.device(), content)))
+    }
+
+    /// The view without axes of the element at an offset that [`Array::element_offset`] gave.
+    #[inline]
+    pub fn element_view(&self, offset: usize) -> Array {
+        assert!(offset < self.buffer.len);
+        self.with_view(View { layout: Layout { offset: offset as isize, ..Layout::contiguous(&[]) }, terms: Vec::new() })
+    }
+
+    /// A block that holds the elements densely, from its start. It may hold more.
+    pub(crate) fn dense_block(&self) -> Result<Arc<Block>> {
+        if self.is_contiguous() && self.view.layout.offset == 0 { self.buffer.block() } else { self.dup()?.buffer.block() }
+    }
+
+    /// The layout, if it says all about where the elements lie.
+    pub(crate) fn plain_layout(&self) -> Option<&Layout> {
+        self.view.terms.is_empty().then_some(&self.view.layout)
+    }
+}

@@ -1,0 +1,68 @@
+//! Copies, casts and stores.
+
+use cumo_ir::{DType, Result, Scalar, bail, extent};
+
+use crate::array::Array;
+use crate::pending::{Formula, Recipe, Value};
+
+pub(super) fn check_casts(from: DType, to: DType) -> Result<()> {
+    if !from.casts_to(to) {
+        bail!(Cast, "can't cast {from} to {to}; take real, imag or abs first");
+    }
+    Ok(())
+}
+
+impl Array {
+    /// A dense copy. It shares memory with the original until either is written.
+    pub fn dup(&self) -> Result<Array> {
+        if self.view.is_whole(self.buffer.len) && let Some(copy) = self.share_content()? {
+            return Ok(copy);
+        }
+        self.cast(self.dtype())
+    }
+
+    pub fn cast(&self, dtype: DType) -> Result<Array> {
+        check_casts(self.dtype(), dtype)?;
+        let (formula, value) = Formula::on(self)?;
+        let value = formula.cast(value, dtype);
+        formula.finish(value).into_array()
+    }
+
+    pub fn fill(&self, value: Scalar) -> Result<()> {
+        self.device().check_fits(extent::byte_count(self.dtype(), self.size())?)?;
+        if self.size() == 1 && let Some(layout) = self.plain_layout() && self.try_write_element(layout.offset as usize, value)? {
+            return Ok(());
+        }
+        Formula::over(self.shape(), self.device()).finish(Value::Scalar(value)).write_to(self)
+    }
+
+    /// Writes the element at an offset that [`Array::element_offset`] gave.
+    #[inline]
+    pub fn set_element(&self, offset: usize, value: Scalar) -> Result<()> {
+        if self.try_write_element(offset, value)? { Ok(()) } else { self.element_view(offset).fill(value) }
+    }
+
+    /// Stores another array, which is cast and broadcast. It may have more axes if they are leading ones of extent 1.
+    pub fn store(&self, source: &Array) -> Result<()> {
+        check_casts(source.dtype(), self.dtype())?;
+        let (extra, own) = source.shape().split_at(source.ndim().saturating_sub(self.ndim()));
+        let fits = own.iter().rev().zip(self.shape().iter().rev()).all(|(&own, &wanted)| own == wanted || own == 1);
+        if !fits || extra.iter().any(|&extent| extent != 1) {
+            bail!(Shape, "can't store shape {:?} into shape {:?}", source.shape(), self.shape());
+        }
+        let mut formula = Formula::over(self.shape(), self.device());
+        let value = if extra.is_empty() {
+            formula.input(source)?
+        } else {
+            let rest = source.view.rearranged(own.into(), |layout| (layout.offset, layout.strides[extra.len()..].into()));
+            formula.input(&source.with_view(rest))?
+        };
+        let value = formula.cast(value, self.dtype());
+        formula.finish(value).write_to(self)
+    }
+
+    /// A recipe that gives the array as it is.
+    pub fn as_recipe(&self) -> Result<Recipe> {
+        Formula::on(self).map(|(formula, value)| formula.finish(value))
+    }
+}

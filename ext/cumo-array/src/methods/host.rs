@@ -1,0 +1,136 @@
+//! Elements on their way between arrays and the host program.
+
+use std::mem::MaybeUninit;
+use std::slice;
+
+use bitvec::prelude::*;
+use cumo_ir::{DType, Layout, Result, Scalar, Shape, bail, extent};
+
+use crate::array::{Array, Content};
+use crate::storage::{Block, Device};
+
+/// Zeros on the host, to be overwritten one by one and then made an array.
+pub struct HostElements {
+    block: Block,
+    shape: Shape,
+}
+
+impl HostElements {
+    pub fn zeros(dtype: DType, shape: &[usize]) -> Result<HostElements> {
+        let block = Block::uninitialised(Device::Cpu, dtype, extent::element_count(shape)?)?;
+        // SAFETY: the block is new, on the host, and that long.
+        unsafe { (block.address as *mut u8).write_bytes(0, block.bytes) };
+        Ok(HostElements { block, shape: shape.into() })
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.block.dtype
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// # Panics
+    /// If the position or the dtype is wrong.
+    #[inline]
+    pub fn set(&mut self, position: usize, value: Scalar) {
+        // SAFETY: the block is on the host, and ours alone.
+        unsafe { self.block.set_element(position, value) }
+    }
+
+    pub fn into_array(self) -> Array {
+        Array::from_block(self.block, &self.shape)
+    }
+}
+
+/// An element among the bytes that [`Array::with_host_bytes`] lends.
+#[inline]
+pub fn element_in(bytes: &[u8], dtype: DType, position: usize) -> Scalar {
+    match dtype {
+        DType::Bit => Scalar::new(bytes.view_bits::<Lsb0>()[position]),
+        _ => Scalar::from_bytes(dtype, &bytes[position * dtype.size()..]),
+    }
+}
+
+impl Array {
+    /// From as many of the bytes as the shape takes: row-major, in host order, with Bits packed.
+    pub fn from_bytes(dtype: DType, shape: &[usize], device: Device, bytes: &[u8]) -> Result<Array> {
+        let len = extent::element_count(shape)?;
+        if !extent::byte_count(dtype, len).is_ok_and(|needed| needed <= bytes.len()) {
+            bail!(Argument, "{} bytes are too few for {dtype} of shape {shape:?}", bytes.len());
+        }
+        Block::from_bytes(device, dtype, len, bytes).map(|block| Array::from_block(block, shape))
+    }
+
+    /// A dense snapshot on a device, which may be the array's own.
+    pub fn to_device(&self, device: Device) -> Result<Array> {
+        if device == self.device() {
+            return self.dup();
+        }
+        match *self.buffer.content()? {
+            Content::Unallocated => return Array::unallocated(self.dtype(), self.shape(), device),
+            Content::Uniform(value) => return Array::uniform(value, self.shape(), device),
+            _ => {}
+        }
+        let host = self.on_host()?;
+        if device == Device::Cpu { Ok(host) } else { host.with_host_bytes(|bytes| Array::from_bytes(self.dtype(), self.shape(), device, bytes))? }
+    }
+
+    /// A dense, stored snapshot on the CPU.
+    pub fn on_host(&self) -> Result<Array> {
+        self.check_allocated()?;
+        if self.device() == Device::Cpu {
+            let copy = self.dup()?;
+            return copy.settle().map(|()| copy);
+        }
+        let (dense, copy) = (self.pinned()?, Block::uninitialised(Device::Cpu, self.dtype(), self.size())?);
+        // SAFETY: the block is new, on the host, and that long.
+        dense.read(unsafe { slice::from_raw_parts_mut(copy.address as *mut MaybeUninit<u8>, copy.bytes) })?;
+        Ok(Array::from_block(copy, self.shape()))
+    }
+
+    /// Lends the bytes of an array that [`Array::on_host`] gave. The bits after the last of a Bit array mean nothing.
+    pub fn with_host_bytes<T>(&self, look: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        let block = self.buffer.block()?;
+        assert!(block.device == Device::Cpu && self.view.is_whole(block.len));
+        // SAFETY: the block is on the host, that long, and not written while it is shared.
+        Ok(look(unsafe { slice::from_raw_parts(block.address as *const u8, block.bytes) }))
+    }
+
+    /// The element at an offset that [`Array::element_offset`] gave. It waits for the device.
+    #[inline]
+    pub fn element(&self, offset: usize) -> Result<Scalar> {
+        let mut content = self.buffer.content()?;
+        if let Content::Uniform(value) = *content {
+            return Ok(value);
+        }
+        let block = self.buffer.settle(&mut content)?;
+        if block.device == Device::Cpu {
+            return block.element(offset);
+        }
+        let block = block.clone();
+        drop(content);
+        block.element(offset)
+    }
+
+    /// The element of an array that has one.
+    pub fn only_element(&self) -> Result<Scalar> {
+        assert_eq!(self.size(), 1);
+        match self.plain_layout() {
+            Some(layout) => self.element(layout.offset as usize),
+            None => self.dup()?.element(0),
+        }
+    }
+
+    /// A view of the elements from a flat position on: at least one, and at most `limit`.
+    pub fn run_from(&self, position: usize, limit: usize) -> Array {
+        assert!(position < self.size() && limit > 0);
+        let (shape, spans) = (self.shape(), Layout::dense_strides(self.shape()));
+        let fits = |&axis: &usize| spans[axis] as usize <= limit && position.is_multiple_of(spans[axis] as usize);
+        let Some(axis) = (0..self.ndim()).find(fits) else { return self.clone() };
+        let (span, mut part) = (spans[axis] as usize, Shape::from_slice(&shape[axis..]));
+        part[0] = (limit / span).min(shape[axis] - position / span % shape[axis]);
+        self.with_view(self.view.rearranged(part, |layout| (layout.offset_at(position), layout.strides[axis..].into())))
+    }
+}

@@ -1,0 +1,49 @@
+//! Counting and listing Bits, and comparing whole arrays.
+
+use cumo_ir::routines::{Positions, Routine};
+use cumo_ir::{DType, Number, Op, Reduction, Result};
+
+use super::{Input, ReduceOptions, elementwise};
+use crate::array::Array;
+use crate::pending::Formula;
+use crate::storage::{Block, View};
+
+impl Array {
+    /// How many Bits are set. It waits for the device.
+    pub fn count_set(&self) -> Result<usize> {
+        self.as_recipe()?.count()
+    }
+
+    /// How many Bits along some axes equal `wanted`.
+    pub fn count_along(&self, wanted: bool, dtype: DType, options: ReduceOptions) -> Result<Array> {
+        let set = self.reduce(Reduction::Sum, options)?;
+        if wanted {
+            return set.cast(dtype);
+        }
+        let len = Input::Number(Number::Integer((self.size() / set.size()) as i128));
+        elementwise(Op::Sub, &[len, Input::Array(&set)])?.into_array()?.cast(dtype)
+    }
+
+    /// The flat positions of the Bits that equal `wanted`.
+    pub fn positions_of(&self, wanted: bool) -> Result<Array> {
+        let (len, dtype, device) = (self.size(), DType::for_positions(self.size()), self.device());
+        let bits = self.dense_block()?;
+        let set = Array::from_block(bits.clone(), &[bits.len]).with_view(View::dense(&[len])).count_set()?;
+        let count = if wanted { set } else { len - set };
+        let output = Block::uninitialised(device, dtype, count)?;
+        if count > 0 {
+            let routine = Positions { bits: bits.address, len, wanted, count, dtype, output: output.address };
+            // SAFETY: the Bits are held and were just counted, and the output is new.
+            unsafe { device.call(&Routine::Positions(routine))? };
+        }
+        Ok(Array::from_block(output, &[count]))
+    }
+
+    /// Whether an array of the same shape and dtype has equal elements. NaN equals nothing.
+    pub fn equals(&self, other: &Array) -> Result<bool> {
+        let (mut formula, own) = Formula::on(self)?;
+        let others = formula.input(other)?;
+        let differs = formula.binary(Op::Ne, own, others);
+        Ok(formula.finish(differs).count()? == 0)
+    }
+}

@@ -1,0 +1,20 @@
+//! What arrays can do, a subject to a file.
+
+mod assignment;
+mod elementwise;
+mod foreign;
+mod gemm;
+mod host;
+mod masks;
+mod powers;
+mod random;
+mod reductions;
+mod sequences;
+mod sorting;
+
+pub use elementwise::{Input, broadcast_shapes, checked_scalar, clip, common_dtype, elementwise, elementwise_now, math};
+pub use foreign::Pinned;
+pub use host::{HostElements, element_in};
+pub use powers::pow;
+pub use random::{Generator, Reservation};
+pub use reductions::ReduceOptions;

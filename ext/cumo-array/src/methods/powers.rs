@@ -1,0 +1,53 @@
+//! Powers. Small whole exponents become multiplications.
+
+use cumo_ir::{DType, Number, Op, Result};
+
+use super::elementwise::{Input, common_dtype, elementwise, formula_over, value_of};
+use crate::pending::{Formula, Recipe, Value};
+
+/// Each exponent up to this one gets a kernel of its own.
+const LARGEST_UNROLLED: u128 = 8;
+
+pub fn pow(base: &crate::Array, exponent: Input<'_>) -> Result<Recipe> {
+    let inputs = [Input::Array(base), exponent];
+    let dtype = common_dtype(&inputs);
+    let whole = match exponent {
+        Input::Number(Number::Integer(whole)) => Some(whole),
+        Input::Number(Number::Float(2.0)) => Some(2),
+        _ => None,
+    };
+    let is_int32 = whole.is_some_and(|whole| i32::try_from(whole).is_ok()) || exponent.array().is_some_and(|array| array.dtype() == DType::Int32);
+    let mut formula = formula_over(&inputs, &|| Ok(base.device()))?;
+    let value = match whole {
+        Some(..0) if dtype.is_integer() => {
+            // Cumo's rule: a whole base has no whole power with a negative exponent, so all give 0.
+            let base = value_of(&mut formula, inputs[0], dtype)?;
+            formula.by(Op::And, base, 0)
+        }
+        Some(whole) if (1..=LARGEST_UNROLLED).contains(&whole.unsigned_abs()) => {
+            let base = value_of(&mut formula, inputs[0], dtype)?;
+            let power = by_squaring(&formula, base, whole.unsigned_abs());
+            if whole < 0 { formula.apply(Op::Reciprocal, dtype, [power]) } else { power }
+        }
+        _ if dtype.is_inexact() && is_int32 => {
+            let args = [value_of(&mut formula, inputs[0], dtype)?, value_of(&mut formula, exponent, DType::Int32)?];
+            formula.apply(Op::PowInt, dtype, args)
+        }
+        Some(whole) if dtype.is_integer() => {
+            // The exponent may not fit the dtype, and powers wrap to the same low bits in a wider one.
+            let exponent = value_of(&mut formula, Input::Number(Number::Integer(whole)), DType::UInt64)?;
+            let base = value_of(&mut formula, inputs[0], dtype)?;
+            formula.cast(formula.apply(Op::Pow, DType::UInt64, [base, exponent]), dtype)
+        }
+        _ => return elementwise(Op::Pow, &inputs),
+    };
+    Ok(formula.finish(value))
+}
+
+fn by_squaring(formula: &Formula, base: Value, exponent: u128) -> Value {
+    match exponent {
+        1 => base,
+        odd if odd % 2 == 1 => formula.binary(Op::Mul, by_squaring(formula, base.clone(), odd - 1), base),
+        even => formula.apply(Op::Square, base.dtype(), [by_squaring(formula, base, even / 2)]),
+    }
+}

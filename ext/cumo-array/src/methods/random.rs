@@ -1,0 +1,127 @@
+//! Random draws. A call reserves its words of a stream, and the draws are then pending work like any other.
+
+use std::sync::Mutex;
+
+use cumo_ir::{Algorithm, Complex, DType, Layout, Number, Op, Result, Scalar, Stream, bail};
+
+use super::checked_scalar;
+use crate::array::Array;
+use crate::pending::{Draws, Formula, Recipe, Value};
+use crate::storage::lock;
+
+/// Imaginary parts come from the far half of the counters, so that both parts of a complex array are dense runs.
+const IMAGINARY_COUNTER: u128 = 1 << 127;
+
+pub struct Generator {
+    algorithm: Algorithm,
+    /// The stream, and how many of its words have been used.
+    state: Mutex<(Stream, u128)>,
+}
+
+/// One word for each element of an array, or for each part of one.
+#[derive(Clone, Copy)]
+pub struct Reservation {
+    algorithm: Algorithm,
+    stream: Stream,
+    first: isize,
+}
+
+/// Integers are scaled from 64 bits, so that no range of up to 32 is measurably uneven.
+fn word_for(dtype: DType) -> DType {
+    if dtype.is_integer() { DType::UInt64 } else { dtype.word() }
+}
+
+const fn seeded_stream(seed: u64) -> Stream {
+    Stream { key: [seed as u32, (seed >> 32) as u32, 0, 0], counter: 0 }
+}
+
+impl Generator {
+    pub const fn new(algorithm: Algorithm, seed: u64) -> Generator {
+        Generator { algorithm, state: Mutex::new((seeded_stream(seed), 0)) }
+    }
+
+    pub fn seed(&self, seed: u64) {
+        *lock(&self.state) = (seeded_stream(seed), 0);
+    }
+
+    pub fn reserve(&self, array: &Array) -> Reservation {
+        let words = (word_for(array.dtype()).size() / 4) as u128;
+        let (stream, used) = &mut *lock(&self.state);
+        let first = used.next_multiple_of(words);
+        *used = first + words * array.size() as u128;
+        let stream = Stream { counter: stream.counter.wrapping_add(first / 4), ..*stream };
+        Reservation { algorithm: self.algorithm, stream, first: (first % 4 / words) as isize }
+    }
+}
+
+impl Reservation {
+    fn words(&self, array: &Array, is_imaginary: bool) -> Value {
+        let counter = self.stream.counter ^ if is_imaginary { IMAGINARY_COUNTER } else { 0 };
+        let positions = Layout { offset: self.first, ..Layout::contiguous(array.shape()) };
+        let stream = Stream { counter, ..self.stream };
+        Value::Random(Box::new(Draws { dtype: word_for(array.dtype()), algorithm: self.algorithm, stream, positions }))
+    }
+
+    /// Draws floats, or each part of complex numbers, by a rule that gets the words and that part of both parameters.
+    fn draw(&self, array: &Array, parameters: [Number; 2], rule: impl Fn(&Formula, Value, [f64; 2]) -> Value) -> Result<Recipe> {
+        let (formula, dtype) = (Formula::over(array.shape(), array.device()), array.dtype());
+        let parts = |number| checked_scalar(dtype, number).map(|scalar| scalar.cast(DType::DComplex).get::<Complex<f64>>());
+        let parameters = [parts(parameters[0])?, parts(parameters[1])?];
+        let mut value = rule(&formula, self.words(array, false), parameters.map(|parameter| parameter.re));
+        if dtype.is_complex() {
+            let im = rule(&formula, self.words(array, true), parameters.map(|parameter| parameter.im));
+            value = formula.apply(Op::Complex, dtype, [value, im]);
+        }
+        Ok(formula.finish(value))
+    }
+
+    /// Even draws from `low...high`, for the array that the words were reserved for.
+    pub fn uniform(&self, array: &Array, low: Number, high: Number) -> Result<Recipe> {
+        if array.dtype().is_integer() {
+            return self.integers(array, low, high);
+        }
+        let real = array.dtype().real();
+        let scalar = |value: f64| Value::Scalar(Scalar::float(real, value));
+        self.draw(array, [low, high], |formula, words, [low, high]| {
+            let unit = formula.apply(Op::UnitUniform, real, [words]);
+            if (low, high) == (0.0, 1.0) {
+                return unit;
+            }
+            let value = formula.binary(Op::Add, formula.binary(Op::Mul, unit, scalar(high - low)), scalar(low));
+            // Rounding could otherwise reach the upper limit.
+            let below_high = if real == DType::SFloat { (high as f32).next_down().into() } else { high.next_down() };
+            formula.binary(Op::ClipAbove, value, scalar(if low < high { below_high } else { f64::INFINITY }))
+        })
+    }
+
+    fn integers(&self, array: &Array, low: Number, high: Number) -> Result<Recipe> {
+        let (formula, dtype) = (Formula::over(array.shape(), array.device()), array.dtype());
+        let whole = |number| if let Number::Integer(whole) = number { Ok(whole) } else { checked_scalar(DType::Int64, number).map(|scalar| scalar.get::<i64>().into()) };
+        let ((least, greatest), low, high) = (dtype.integer_range().expect("it is an integer type"), whole(low)?, whole(high)?);
+        if high <= low {
+            bail!(Argument, "the range {low}...{high} is empty");
+        }
+        if low < least || high > greatest + 1 {
+            bail!(Range, "{low}...{high} is out of range for {dtype}");
+        }
+        let mut value = self.words(array, false);
+        if let Ok(count) = u64::try_from(high - low) {
+            value = formula.binary(Op::MulHigh, value, Value::Scalar(Scalar::new(count)));
+        }
+        let value = formula.apply(Op::Add, dtype, [value, Value::Scalar(Scalar::integer(dtype, low))]);
+        Ok(formula.finish(value))
+    }
+
+    /// Normal draws. Both parts of a complex number have the deviation.
+    pub fn normal(&self, array: &Array, mean: Number, deviation: f64) -> Result<Recipe> {
+        let real = array.dtype().real();
+        let scalar = |value: f64| Value::Scalar(Scalar::float(real, value));
+        self.draw(array, [mean, mean], |formula, words, [mean, _]| {
+            let standard = formula.apply(Op::StandardNormal, real, [words]);
+            if (mean, deviation) == (0.0, 1.0) {
+                return standard;
+            }
+            formula.binary(Op::Add, formula.binary(Op::Mul, standard, scalar(deviation)), scalar(mean))
+        })
+    }
+}

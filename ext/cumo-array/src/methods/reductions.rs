@@ -1,0 +1,187 @@
+//! Reductions and scans along any axes.
+
+use std::cmp::Reverse;
+
+use cumo_ir::{DType, Layout, Number, Op, Reduction, Result, Shape, bail, error};
+use smallvec::SmallVec;
+
+use super::elementwise::{Input, common_dtype, formula_over, value_of};
+use crate::array::Array;
+use crate::pending::{FoldRequest, Formula, Grouping, Recipe, Value};
+use crate::storage::Block;
+use crate::views::Axes;
+
+#[derive(Clone, Copy)]
+pub struct ReduceOptions {
+    pub axes: Axes,
+    pub keepdims: bool,
+    /// Reverses what the reduction does with NaN by default.
+    pub nan: bool,
+}
+
+impl ReduceOptions {
+    pub fn over_all(ndim: usize) -> ReduceOptions {
+        ReduceOptions { axes: Axes::all(ndim), keepdims: false, nan: false }
+    }
+}
+
+/// Brings the folded axes together, with the others before and after them as they lie in memory.
+fn grouping(layout: Option<&Layout>, ndim: usize, axes: Axes, is_ordered: bool) -> Grouping {
+    let mut in_memory: Shape = (0..ndim).collect();
+    if let Some(layout) = layout.filter(|layout| !layout.strides.contains(&0)) {
+        in_memory.sort_by_key(|&axis| Reverse(layout.strides[axis].unsigned_abs()));
+    }
+    let split = in_memory.iter().rposition(|&axis| axes.contains(axis)).unwrap_or(ndim);
+    let kept = |part: &[usize]| part.iter().copied().filter(|&axis| !axes.contains(axis)).collect::<Shape>();
+    let mut order = kept(&in_memory[..split]);
+    let first = order.len();
+    if is_ordered {
+        order.extend(axes.iter());
+    } else {
+        order.extend(in_memory.iter().copied().filter(|&axis| axes.contains(axis)));
+    }
+    let along = first..order.len();
+    order.extend(kept(&in_memory[split..]));
+    Grouping { order, along }
+}
+
+/// The results of a reduction, which are dense in the grouping's order, as an array in its own.
+fn arranged(block: Block, shape: &[usize], grouping: &Grouping, options: ReduceOptions) -> Result<Array> {
+    let kept: Shape = grouping.order.iter().copied().filter(|&axis| !options.axes.contains(axis)).collect();
+    let final_shape = options.axes.reduced(shape, options.keepdims);
+    if kept.is_sorted() {
+        return Ok(Array::from_block(block, &final_shape));
+    }
+    let array = Array::from_block(block, &kept.iter().map(|&axis| shape[axis]).collect::<Shape>()).unpermuted(&kept)?;
+    Ok(array.in_shape(&final_shape))
+}
+
+fn check_not_empty(shape: &[usize]) -> Result<()> {
+    if shape.contains(&0) {
+        bail!(Shape, "can't reduce an empty array of shape {shape:?}");
+    }
+    Ok(())
+}
+
+/// Reductions of one value in one pass. `layout` is that of the array that the value is, if it is one.
+fn fold(formula: Formula, value: Value, layout: Option<&Layout>, reductions: &[Reduction], options: ReduceOptions) -> Result<SmallVec<[Array; 2]>> {
+    check_not_empty(&formula.shape)?;
+    let (shape, first) = (formula.shape.clone(), reductions[0]);
+    let averages_integers = !value.dtype().is_inexact() && first.result(DType::DFloat).is_some() && first.result(DType::Int64).is_none();
+    let value = if averages_integers { formula.cast(value, DType::DFloat) } else { value };
+    let (dtype, len) = (value.dtype(), options.axes.extents(&shape).iter().product());
+    let request = |&reduction: &Reduction| {
+        let result = reduction.result(dtype).ok_or_else(|| error!(Type, "{} is not defined for {dtype}", reduction.name()))?;
+        let skip_nan = dtype.is_inexact() && reduction.skips_nan_by_default() != options.nan;
+        Ok(FoldRequest { reduction, skip_nan, result: if reduction.gives_position() { DType::for_positions(len) } else { result } })
+    };
+    let requests = reductions.iter().map(request).collect::<Result<SmallVec<[FoldRequest; 2]>>>()?;
+    let grouping = grouping(layout, shape.len(), options.axes, first.gives_position());
+
+    let is_along_rows = options.keepdims && grouping.order.is_sorted() && grouping.along.end == shape.len();
+    if let [only] = requests[..] && is_along_rows && !first.gives_position() && formula.can_defer_fold(grouping.along.start) {
+        let deferred = formula.defer_fold(grouping.along.start, only.reduction, only.skip_nan, value)?;
+        return Ok([deferred.into_array()?].into_iter().collect());
+    }
+    let blocks = formula.finish(value).reduce(&grouping, &requests)?;
+    blocks.into_iter().map(|block| arranged(block, &shape, &grouping, options)).collect()
+}
+
+impl Array {
+    fn folded(&self, reductions: &[Reduction], options: ReduceOptions) -> Result<SmallVec<[Array; 2]>> {
+        let (formula, value) = Formula::on(self)?;
+        fold(formula, value, self.plain_layout(), reductions, options)
+    }
+
+    /// Means and spreads of integers and Bits are DFloat.
+    pub fn reduce(&self, reduction: Reduction, options: ReduceOptions) -> Result<Array> {
+        Ok(self.folded(&[reduction], options)?.remove(0))
+    }
+
+    pub fn minmax(&self, options: ReduceOptions) -> Result<[Array; 2]> {
+        let both = self.folded(&[Reduction::Min, Reduction::Max], options)?;
+        Ok(both.into_inner().ok().expect("there are two"))
+    }
+
+    /// The least and the greatest of some integers.
+    pub(crate) fn integer_bounds(&self) -> Result<[i128; 2]> {
+        let whole = |array: &Array| match array.only_element()?.number() {
+            Number::Integer(value) => Ok(value),
+            _ => bail!(Type, "{} does not hold integers", array.dtype()),
+        };
+        let [least, greatest] = self.minmax(ReduceOptions::over_all(self.ndim()))?;
+        Ok([whole(&least)?, whole(&greatest)?])
+    }
+
+    /// Like `Argmin` and `Argmax`, but counting through the whole array.
+    pub fn flat_index(&self, reduction: Reduction, options: ReduceOptions) -> Result<Array> {
+        let along = self.reduce(reduction, options)?;
+        let strides = Layout::dense_strides(self.shape());
+        let starts = (0..self.ndim()).filter_map(|axis| if options.axes.contains(axis) { options.keepdims.then_some(0) } else { Some(strides[axis]) });
+        along.in_flat_positions(self.shape(), options.axes, starts.collect())
+    }
+
+    /// Turns positions among some axes of `shape` into positions in all of it. `starts` are the strides, over this
+    /// array's own axes, of where each run begins.
+    pub(super) fn in_flat_positions(&self, shape: &[usize], axes: Axes, starts: cumo_ir::Strides) -> Result<Array> {
+        let (dtype, strides) = (DType::for_positions(shape.iter().product()), Layout::dense_strides(shape));
+        if axes == Axes::all(shape.len()) {
+            return self.cast(dtype);
+        }
+        let (formula, positions) = Formula::on(self)?;
+        let mut rest = formula.cast(positions, DType::Int64);
+        let mut sum = Value::Coordinates(Layout { shape: self.shape().into(), strides: starts, offset: 0 });
+        let mut remaining = axes.iter().rev().peekable();
+        while let Some(last) = remaining.next() {
+            let (mut first, mut extent) = (last, shape[last]);
+            while let Some(earlier) = remaining.next_if(|&earlier| earlier + 1 == first) {
+                (first, extent) = (earlier, extent * shape[earlier]);
+            }
+            let mut position = rest.clone();
+            if remaining.peek().is_some() {
+                (position, rest) = (formula.by(Op::Rem, position, extent), formula.by(Op::Div, rest, extent));
+            }
+            sum = formula.binary(Op::Add, sum, formula.by(Op::Mul, position, strides[last] as usize));
+        }
+        let sum = formula.cast(sum, dtype);
+        formula.finish(sum).into_array()
+    }
+
+    /// The sum of products, in the dtype in which the two meet. `options` follows from the number of axes they have.
+    pub fn mulsum(&self, other: Input<'_>, options: ReduceOptions) -> Result<Array> {
+        let inputs = [Input::Array(self), other];
+        let (dtype, mut formula) = (common_dtype(&inputs), formula_over(&inputs, &|| Ok(self.device()))?);
+        let [x, y] = [value_of(&mut formula, inputs[0], dtype)?, value_of(&mut formula, other, dtype)?];
+        let mut product = formula.binary(Op::Mul, x.clone(), y.clone());
+        if options.nan && dtype.is_inexact() {
+            let [x, y] = [x, y].map(|side| formula.apply(Op::Isnan, dtype, [side]));
+            let zero = Value::Scalar(cumo_ir::Scalar::zero(dtype));
+            product = formula.apply(Op::Select, dtype, [formula.binary(Op::Or, x, y), zero, product]);
+        } else {
+            drop((x, y));
+        }
+        let layout = self.plain_layout().filter(|layout| layout.shape == formula.shape);
+        fold(formula, product, layout, &[Reduction::Sum], ReduceOptions { nan: false, ..options })?.remove(0).cast(dtype)
+    }
+
+    /// Running sums or products through the given axes, in row-major order.
+    pub fn scan(&self, reduction: Reduction, axes: Axes, skip_nan: bool) -> Result<Array> {
+        check_not_empty(self.shape())?;
+        let grouping = grouping(self.plain_layout(), self.ndim(), axes, true);
+        let block = self.as_recipe()?.scan(&grouping, reduction, skip_nan && self.dtype().is_inexact())?;
+        Array::from_block(block, self.permuted(&grouping.order).shape()).unpermuted(&grouping.order)
+    }
+}
+
+impl Recipe {
+    /// How many of its Bits are set. It waits for the device.
+    pub(crate) fn count(self) -> Result<usize> {
+        if self.shape().contains(&0) {
+            return Ok(0);
+        }
+        let ndim = self.shape().len();
+        let request = FoldRequest { reduction: Reduction::Sum, skip_nan: false, result: DType::Int64 };
+        let blocks = self.reduce(&Grouping { order: (0..ndim).collect(), along: 0..ndim }, &[request])?;
+        Ok(blocks[0].element(0)?.get::<i64>() as usize)
+    }
+}

@@ -1,0 +1,72 @@
+//! Sorting, and counting equal values.
+
+use cumo_ir::routines::{Bincount, Routine, Sort};
+use cumo_ir::{DType, Layout, Result, Shape, bail, extent};
+
+use crate::array::Array;
+use crate::storage::Block;
+use crate::views::Axes;
+
+impl Array {
+    /// Sorts through the given axes, into the elements or into their positions among those axes.
+    fn sorted(&self, axes: Axes, gives_positions: bool) -> Result<Array> {
+        let len = axes.extents(self.shape()).iter().product();
+        let positions = gives_positions.then(|| DType::for_positions(len));
+        let dtype = positions.unwrap_or(self.dtype());
+        if self.size() == 0 {
+            return Array::unallocated(dtype, self.shape(), self.device());
+        }
+        let order: Shape = axes.others(self.ndim()).iter().chain(axes.iter()).collect();
+        let rows = self.permuted(&order);
+        let (input, output) = (rows.pinned()?, Block::uninitialised(self.device(), dtype, self.size())?);
+        let sort = Sort { dtype: self.dtype(), rows: self.size() / len, len, input: input.address(), output: output.address, positions };
+        // SAFETY: the input is pinned and dense, and the output is new.
+        unsafe { self.device().call(&Routine::Sort(sort))? };
+        Array::from_block(output, rows.shape()).unpermuted(&order)
+    }
+
+    /// Stable, with -0.0 before 0.0 and NaN last.
+    pub fn sort(&self, axes: Axes) -> Result<Array> {
+        self.sorted(axes, false)
+    }
+
+    /// Where, counting through the whole array, each element of [`Array::sort`] comes from.
+    pub fn sort_index(&self, axes: Axes) -> Result<Array> {
+        let mut starts = Layout::dense_strides(self.shape());
+        axes.iter().for_each(|axis| starts[axis] = 0);
+        self.sorted(axes, true)?.in_flat_positions(self.shape(), axes, starts)
+    }
+
+    /// For each row of integers, how often each value occurs, or the sum of its weights.
+    pub fn bincount(&self, weights: Option<&Array>, least_bins: usize) -> Result<Array> {
+        let Some((&len, leading)) = self.shape().split_last().filter(|_| self.size() > 0) else {
+            bail!(Shape, "can't count an array of shape {:?}", self.shape());
+        };
+        // A snapshot, since another thread may write the array between the check and the count.
+        let values = self.dup()?;
+        values.settle_if_pending()?;
+        let [least, greatest] = values.integer_bounds()?;
+        if least < 0 {
+            bail!(Argument, "can't count the negative value {least}");
+        }
+        let Ok(greatest) = isize::try_from(greatest) else { bail!(Range, "{greatest} is too large for a number of bins") };
+        let bins = least_bins.max(greatest as usize + 1);
+        let shape: Shape = leading.iter().copied().chain([bins]).collect();
+        let dtype = match weights.map(Array::dtype) {
+            None if u32::try_from(len).is_ok() => DType::UInt32,
+            None => DType::UInt64,
+            Some(DType::SFloat) => DType::SFloat,
+            Some(_) => DType::DFloat,
+        };
+        let weights = weights.map(|weights| {
+            self.device().check_same(weights.device())?;
+            weights.cast(dtype)?.broadcast_to(self.shape())?.pinned()
+        });
+        let (weights, values) = (weights.transpose()?, values.cast(DType::Int64)?.pinned()?);
+        let output = Block::uninitialised(self.device(), dtype, extent::element_count(&shape)?)?;
+        let routine = Bincount { values: values.address(), rows: self.size() / len, len, bins, weights: weights.as_ref().map(|weights| weights.address()), dtype, output: output.address };
+        // SAFETY: the inputs are pinned and dense, the values lie in `0..bins`, and the output is new.
+        unsafe { self.device().call(&Routine::Bincount(routine))? };
+        Ok(Array::from_block(output, &shape))
+    }
+}

@@ -1,0 +1,184 @@
+//! Blocks: the bytes of arrays. One that is shared is never written.
+
+use std::mem::MaybeUninit;
+use std::ops::Deref;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use cumo_ir::{Access, Address, DType, Layout, Program, Result, Scalar, StepKind, Store, extent, stats};
+
+use super::{Device, pressure};
+
+/// Held for its destructor.
+#[allow(dead_code)]
+enum Memory {
+    Host(cumo_cpu::Memory),
+    Device(cumo_cuda::Memory),
+}
+
+pub struct Block {
+    pub address: Address,
+    pub dtype: DType,
+    pub len: usize,
+    pub bytes: usize,
+    pub device: Device,
+    holders: AtomicUsize,
+    _memory: Memory,
+}
+
+impl Block {
+    /// The caller writes every element before anything reads it.
+    #[inline]
+    pub fn uninitialised(device: Device, dtype: DType, len: usize) -> Result<Block> {
+        let bytes = extent::byte_count(dtype, len)?;
+        let (address, memory) = match device.gpu()? {
+            None => cumo_cpu::Memory::allocate(bytes).map(|memory| (memory.address(), Memory::Host(memory)))?,
+            Some(gpu) => gpu.allocate(bytes).map(|memory| (memory.address(), Memory::Device(memory)))?,
+        };
+        stats::ALLOCATED_BYTES.add(bytes);
+        pressure::note_allocated(bytes);
+        Ok(Block { address, dtype, len, bytes, device, holders: AtomicUsize::new(0), _memory: memory })
+    }
+
+    pub fn filled(device: Device, value: Scalar, len: usize) -> Result<Block> {
+        let block = Block::uninitialised(device, value.dtype(), len)?;
+        if len > 0 {
+            let mut program = Program::over(&[len]);
+            let (value, access) = (program.push_scalar(value), program.add_access(block.dense_access(&[len])));
+            program.stores.push(Store { value, access, displacement: None });
+            // SAFETY: the block is new.
+            unsafe { device.run(&mut program, true)? };
+        }
+        Ok(block)
+    }
+
+    /// From as many of the bytes as `len` elements take.
+    pub fn from_bytes(device: Device, dtype: DType, len: usize, bytes: &[u8]) -> Result<Block> {
+        let block = Block::uninitialised(device, dtype, len)?;
+        let bytes = &bytes[..block.bytes];
+        // SAFETY: the block is new, and as long as the bytes.
+        unsafe {
+            match device.gpu()? {
+                None => ptr::copy_nonoverlapping(bytes.as_ptr(), block.address as *mut u8, bytes.len()),
+                Some(gpu) => gpu.upload(bytes, block.address)?,
+            }
+        }
+        Ok(block)
+    }
+
+    pub fn copy_of_first(&self, len: usize) -> Result<Block> {
+        let copy = Block::uninitialised(self.device, self.dtype, len)?;
+        self.copy_part(&Layout::contiguous(&[len]), &copy).map(|()| copy)
+    }
+
+    /// Copies some elements to the same places of a block that nothing else has seen yet.
+    pub fn copy_part(&self, part: &Layout, fresh: &Block) -> Result<()> {
+        let mut program = Program::over(&part.shape);
+        let [from, access] = [self, fresh].map(|block| program.add_access(block.access(part, &part.shape)));
+        let value = program.push(self.dtype, StepKind::Load(from));
+        program.stores.push(Store { value, access, displacement: None });
+        // SAFETY: it reads a block that is borrowed, and writes a new one.
+        unsafe { self.device.run(&mut program, true) }
+    }
+
+    /// Copies bytes to the host, from the `first` on.
+    pub fn read(&self, first: usize, target: &mut [MaybeUninit<u8>]) -> Result<()> {
+        assert!(first.checked_add(target.len()).is_some_and(|end| end <= self.bytes));
+        let (source, start) = (self.address + first as Address, target.as_mut_ptr().cast());
+        // SAFETY: the bytes lie in the block, and the target has room for them.
+        unsafe {
+            match self.device.gpu()? {
+                None => ptr::copy_nonoverlapping(source as *const u8, start, target.len()),
+                Some(gpu) => self.device.synchronize().and_then(|()| gpu.download(source, start, target.len()))?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn element(&self, offset: usize) -> Result<Scalar> {
+        assert!(offset < self.len);
+        let (size, is_bit) = (self.dtype.size(), self.dtype == DType::Bit);
+        let first = if is_bit { offset / 8 } else { offset * size };
+        let mut fetched = [MaybeUninit::new(0); 16];
+        let start = if self.device == Device::Cpu {
+            (self.address as *const u8).wrapping_add(first)
+        } else {
+            self.read(first, &mut fetched[..size]).map(|()| fetched.as_ptr().cast())?
+        };
+        // SAFETY: the element's bytes are there.
+        let bytes = unsafe { std::slice::from_raw_parts(start, size) };
+        Ok(if is_bit { Scalar::new(bytes[0] >> (offset % 8) & 1 == 1) } else { Scalar::from_bytes(self.dtype, bytes) })
+    }
+
+    /// # Safety
+    /// The block is on the host, and nothing else uses it meanwhile.
+    #[inline]
+    pub unsafe fn set_element(&self, offset: usize, value: Scalar) {
+        assert!(offset < self.len && value.dtype() == self.dtype);
+        let start = self.address as *mut u8;
+        // SAFETY: the caller's promise; the element lies in the block.
+        unsafe {
+            if self.dtype == DType::Bit {
+                let byte = start.add(offset / 8);
+                *byte = *byte & !(1 << (offset % 8)) | value.bytes()[0] << (offset % 8);
+            } else {
+                cumo_ir::with_element!(self.dtype, T => start.cast::<T>().add(offset).write(value.get()));
+            }
+        }
+    }
+
+    /// The access that repeats a layout over `shape`.
+    #[inline]
+    pub fn access(&self, layout: &Layout, shape: &[usize]) -> Access {
+        Access { address: self.address, len: self.len, offset: layout.offset, strides: layout.strides_over(shape) }
+    }
+
+    pub fn dense_access(&self, shape: &[usize]) -> Access {
+        Access { address: self.address, len: self.len, offset: 0, strides: Layout::dense_strides(shape) }
+    }
+
+    /// Whether only pending work keeps it alive. Small blocks are not tracked.
+    pub fn is_orphan(&self) -> bool {
+        self.bytes >= pressure::NOTABLE_BYTES && self.holders.load(Ordering::Relaxed) == 0
+    }
+}
+
+impl Drop for Block {
+    #[inline]
+    fn drop(&mut self) {
+        pressure::note_freed(self.bytes);
+    }
+}
+
+/// A buffer's reference to its block.
+pub struct Held(Arc<Block>);
+
+impl Held {
+    #[inline]
+    pub fn new(block: Arc<Block>) -> Held {
+        if block.bytes >= pressure::NOTABLE_BYTES {
+            block.holders.fetch_add(1, Ordering::Relaxed);
+        }
+        Held(block)
+    }
+}
+
+impl Deref for Held {
+    type Target = Arc<Block>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<Block> {
+        &self.0
+    }
+}
+
+impl Drop for Held {
+    #[inline]
+    fn drop(&mut self) {
+        if self.0.bytes >= pressure::NOTABLE_BYTES {
+            self.0.holders.fetch_sub(1, Ordering::Relaxed);
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The devices, and handing work to them.
+
+use std::fmt;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use cumo_cuda::Gpu;
+use cumo_ir::interrupt::NEVER;
+use cumo_ir::routines::Routine;
+use cumo_ir::{ErrorKind, Program, Result, bail, error, patience, stats};
+
+/// Work on the CPU beyond this many additions, about 2 ms, lets other threads of the host program run.
+const LONG_COST: usize = 20_000_000;
+/// The same for a wait on a GPU.
+const LONG_WAIT: Duration = Duration::from_millis(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Device {
+    Cpu,
+    Cuda(u16),
+}
+
+impl Device {
+    /// `cpu`, `cuda` or `cuda:N`. A GPU must be usable.
+    pub fn named(name: &str) -> Result<Device> {
+        let ordinal = match name.split_once(':') {
+            None if name == "cpu" => return Ok(Device::Cpu),
+            None if name == "cuda" => Some(0),
+            Some(("cuda", digits)) => digits.parse().ok(),
+            _ => None,
+        };
+        let ordinal = ordinal.ok_or_else(|| error!(Argument, "{name:?} is not a device; try cpu, cuda or cuda:N"))?;
+        Gpu::get(usize::from(ordinal)).map(|_| Device::Cuda(ordinal))
+    }
+
+    /// What `CUMO_DEVICE` asks for. A child forked after CUDA started has only the CPU.
+    #[inline]
+    pub fn from_environment() -> Result<Device> {
+        static CHOSEN: OnceLock<Result<Device>> = OnceLock::new();
+        let chosen = CHOSEN.get_or_init(|| match std::env::var("CUMO_DEVICE").unwrap_or_default().as_str() {
+            "" | "auto" => Ok(Device::named("cuda").unwrap_or_else(|why| {
+                if cumo_cuda::device_count() > 0 && !cumo_cuda::is_forked() {
+                    eprintln!("cumo: using the CPU, because the GPU cannot be used: {why}");
+                }
+                Device::Cpu
+            })),
+            name => Device::named(name).map_err(|why| cumo_ir::Error::new(why.kind(), format!("CUMO_DEVICE: {why}"))),
+        });
+        match chosen {
+            Ok(Device::Cuda(_)) if cumo_cuda::is_forked() => Ok(Device::Cpu),
+            _ => chosen.clone(),
+        }
+    }
+
+    /// `None` for the CPU.
+    #[inline]
+    pub fn gpu(self) -> Result<Option<&'static Gpu>> {
+        match self {
+            Device::Cpu => Ok(None),
+            Device::Cuda(ordinal) => Gpu::get(ordinal.into()).map(Some),
+        }
+    }
+
+    /// The bytes of all its memory.
+    pub(crate) fn capacity(self) -> usize {
+        match self {
+            Device::Cpu => cumo_cpu::total_memory(),
+            Device::Cuda(ordinal) => Gpu::if_started(ordinal.into()).map_or(usize::MAX, Gpu::total_memory),
+        }
+    }
+
+    /// Refuses at the call what could never be stored.
+    pub(crate) fn check_fits(self, bytes: usize) -> Result<()> {
+        if bytes <= self.capacity() {
+            return Ok(());
+        }
+        let kind = if self == Device::Cpu { ErrorKind::HostOutOfMemory } else { ErrorKind::DeviceOutOfMemory };
+        Err(cumo_ir::Error::new(kind, format!("{bytes} bytes do not fit in the {} of {self}", self.capacity())))
+    }
+
+    #[inline]
+    pub(crate) fn check_same(self, other: Device) -> Result<()> {
+        if self != other {
+            bail!(Argument, "one array is on {self} and another on {other}; move one with to_device");
+        }
+        Ok(())
+    }
+
+    /// Waits for the work that has been queued.
+    pub fn synchronize(self) -> Result<()> {
+        let Some(gpu) = self.gpu()? else { return Ok(()) };
+        let start = Instant::now();
+        while !gpu.is_idle()? {
+            if start.elapsed() > LONG_WAIT {
+                return patience::wait_for(|interrupt| gpu.synchronize(interrupt));
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a program. One that changes what users can see must not be abandoned half way.
+    ///
+    /// # Safety
+    /// Its addresses are live blocks of this device that nothing else writes, and its displacements stay inside them.
+    pub(crate) unsafe fn run(self, program: &mut Program, may_be_abandoned: bool) -> Result<()> {
+        program.collapse();
+        assert!(program.is_well_formed(), "{program:?}");
+        // SAFETY: the caller's promise, and the two lines above.
+        unsafe {
+            match self.gpu()? {
+                Some(gpu) => gpu.run(program),
+                None if program.cost() < LONG_COST => cumo_cpu::run(program, &NEVER),
+                None => patience::wait_for(|interrupt| cumo_cpu::run(program, if may_be_abandoned { interrupt } else { &NEVER })),
+            }?;
+        }
+        stats::LAUNCHES.add(1);
+        Ok(())
+    }
+
+    /// # Safety
+    /// The routine's addresses are live blocks of this device, of the sizes that it describes.
+    pub(crate) unsafe fn call(self, routine: &Routine) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.gpu()? {
+                Some(gpu) => gpu.call(routine),
+                None if routine.cost() < LONG_COST => cumo_cpu::call(routine, &NEVER),
+                None => patience::wait_for(|interrupt| cumo_cpu::call(routine, interrupt)),
+            }?;
+        }
+        stats::LAUNCHES.add(1);
+        Ok(())
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Device::Cpu => f.write_str("cpu"),
+            Device::Cuda(ordinal) => write!(f, "cuda:{ordinal}"),
+        }
+    }
+}

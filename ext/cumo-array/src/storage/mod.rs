@@ -1,0 +1,28 @@
+//! Where elements are kept.
+
+mod block;
+mod device;
+pub mod pressure;
+mod view;
+
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+
+pub use block::{Block, Held};
+use cumo_ir::{Result, patience};
+pub use device::Device;
+pub use view::{Term, View};
+
+/// What our locks guard is whole between any two statements that can panic.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For a lock that may be held for as long as a kernel runs.
+#[inline]
+pub fn lock_patiently<T>(mutex: &Mutex<T>) -> Result<MutexGuard<'_, T>> {
+    match mutex.try_lock() {
+        Ok(guard) => Ok(guard),
+        Err(TryLockError::Poisoned(poisoned)) => Ok(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => patience::wait_for(|_| Ok(lock(mutex))),
+    }
+}

@@ -1,0 +1,59 @@
+//! When the host program should collect its garbage. It sees only small wrappers, so it cannot tell by itself.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use cumo_cuda::Gpu;
+
+/// Smaller blocks are not worth a copy, a collection or bookkeeping of their own.
+pub(crate) const NOTABLE_BYTES: usize = 64 << 10;
+/// The least garbage that starts a collection.
+const LEAST_GARBAGE: usize = 32 << 20;
+
+static LIVE: AtomicUsize = AtomicUsize::new(0);
+static MINOR_AT: AtomicUsize = AtomicUsize::new(LEAST_GARBAGE);
+static MAJOR_AT: AtomicUsize = AtomicUsize::new(4 * LEAST_GARBAGE);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Collection {
+    Minor,
+    Major,
+}
+
+#[inline]
+pub(crate) fn note_allocated(bytes: usize) {
+    LIVE.fetch_add(bytes, Relaxed);
+}
+
+#[inline]
+pub(crate) fn note_freed(bytes: usize) {
+    LIVE.fetch_sub(bytes, Relaxed);
+}
+
+/// The bytes of all blocks that exist, on any device.
+pub fn live_bytes() -> usize {
+    LIVE.load(Relaxed)
+}
+
+#[inline]
+pub fn is_high() -> bool {
+    live_bytes() > MINOR_AT.load(Relaxed)
+}
+
+/// Runs a minor collection, and a major one if what survives has doubled since the last.
+pub fn relieve(mut collect: impl FnMut(Collection)) {
+    let doubled = |least: usize| live_bytes().saturating_add(live_bytes().max(least));
+    collect(Collection::Minor);
+    if live_bytes() > MAJOR_AT.load(Relaxed) {
+        collect(Collection::Major);
+        MAJOR_AT.store(doubled(4 * LEAST_GARBAGE), Relaxed);
+    } else {
+        MAJOR_AT.fetch_min(doubled(4 * LEAST_GARBAGE), Relaxed);
+    }
+    MINOR_AT.store(doubled(LEAST_GARBAGE), Relaxed);
+}
+
+/// Gives the blocks that are kept for reuse back, on every device.
+pub fn release_free_blocks() {
+    cumo_cpu::release_free_blocks();
+    Gpu::started().for_each(Gpu::release_free_blocks);
+}

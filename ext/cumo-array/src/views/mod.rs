@@ -1,0 +1,9 @@
+//! Views: which elements of a buffer an array names, and how one view is made from another.
+
+mod axes;
+mod reshaping;
+mod subscripts;
+
+pub use axes::Axes;
+pub(crate) use axes::checked_axis;
+pub use subscripts::{Range, Subscript};

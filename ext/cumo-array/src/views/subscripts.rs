@@ -1,0 +1,323 @@
+//! Subscripts, and the views that they make.
+
+use std::sync::Arc;
+
+use cumo_ir::{DType, Layout, Number, Op, Result, Scalar, Shape, Strides, bail, error, extent};
+use smallvec::SmallVec;
+
+use crate::array::Array;
+use crate::pending::{Formula, Value};
+use crate::storage::{Block, Term, View};
+
+/// More terms than this are added up into one, so that a view costs a kernel few parameters.
+const MAX_TERMS: usize = 3;
+
+/// Negative ends count from the end of the axis, and a missing one is as far as the step goes.
+#[derive(Clone, Copy, Debug)]
+pub struct Range {
+    pub first: Option<i64>,
+    pub last: Option<i64>,
+    pub excludes_last: bool,
+    pub step: i64,
+}
+
+#[derive(Clone)]
+pub enum Subscript {
+    At(i64),
+    Range(Range),
+    NewAxis,
+    /// As many whole axes as the other subscripts leave.
+    Rest,
+    /// Integers or a mask. One that is on the CPU may subscript an array on any device.
+    Array(Array),
+}
+
+/// What a subscript comes to on its axis.
+enum Choice {
+    /// `len` is `None` where the axis is dropped.
+    Run { first: usize, step: isize, len: Option<usize> },
+    /// Checked positions, dense in `shape`.
+    Listed { positions: Arc<Block>, shape: Shape },
+    NewAxis,
+}
+
+impl Range {
+    pub const ALL: Range = Range { first: None, last: None, excludes_last: false, step: 1 };
+    pub const REVERSE: Range = Range { step: -1, ..Range::ALL };
+
+    fn resolve(self, extent: usize) -> Result<Choice> {
+        let (size, step) = (extent as i128, i128::from(self.step));
+        if step == 0 {
+            bail!(Argument, "the step of a subscript can't be 0");
+        }
+        let from_end = |end: i64| i128::from(end) + if end < 0 { size } else { 0 };
+        let ends = if step > 0 { [0, size - 1] } else { [size - 1, 0] };
+        let first = self.first.map_or(ends[0], from_end);
+        let last = self.last.map_or(ends[1], |last| from_end(last) - if self.excludes_last { step.signum() } else { 0 });
+        let is_inside = |position: i128| (0..size).contains(&position);
+        let names_nothing = self.excludes_last && self.last.is_some() && last == first - step.signum() && (0..=size).contains(&first);
+        if !(is_inside(first) && is_inside(last) || names_nothing) {
+            let [first, last] = [self.first, self.last].map(|end| end.map_or(String::new(), |end| end.to_string()));
+            bail!(Range, "{first}{}{last} is out of range for an axis of {extent}", if self.excludes_last { "..." } else { ".." });
+        }
+        let len = if (last - first) * step.signum() < 0 { 0 } else { ((last - first) / step + 1) as usize };
+        Ok(Choice::Run { first: if len > 0 { first as usize } else { 0 }, step: if len > 1 { step as isize } else { 1 }, len: Some(len) })
+    }
+}
+
+#[inline]
+fn checked_position(position: i128, extent: usize) -> Result<usize> {
+    let from_start = if position < 0 { position + extent as i128 } else { position };
+    if !(0..extent as i128).contains(&from_start) {
+        bail!(Index, "index {position} is out of range for an axis of {extent}");
+    }
+    Ok(from_start as usize)
+}
+
+impl Array {
+    /// The offset of the element that one flat position, or one position for each axis, names. `None` for any
+    /// other number of positions, and for a view with index lists.
+    #[inline]
+    pub fn element_offset(&self, positions: &[i64]) -> Result<Option<usize>> {
+        let Some(layout) = self.plain_layout().filter(|layout| layout.size() > 0) else { return Ok(None) };
+        let mut offset = layout.offset;
+        if positions.len() == layout.shape.len() {
+            for ((&position, &extent), &stride) in positions.iter().zip(&layout.shape).zip(&layout.strides) {
+                offset += checked_position(position.into(), extent)? as isize * stride;
+            }
+        } else if let &[position] = positions {
+            offset = layout.offset_at(checked_position(position.into(), layout.size())?);
+        } else {
+            return Ok(None);
+        }
+        Ok(Some(offset as usize))
+    }
+
+    /// The view that subscripts name. A single one counts through all elements. Lists on several axes give every
+    /// combination. With `keeps_axes`, a position leaves an axis of extent 1.
+    pub fn subscript(&self, subscripts: &[Subscript], keeps_axes: bool) -> Result<Array> {
+        if self.size() == 0 && !subscripts.is_empty() {
+            bail!(Shape, "can't subscript an empty array of shape {:?}", self.shape());
+        }
+        let takes_axis = |subscript: &&Subscript| !matches!(subscript, Subscript::NewAxis | Subscript::Rest);
+        let taken = subscripts.iter().filter(takes_axis).count();
+        let rests = subscripts.iter().filter(|subscript| matches!(subscript, Subscript::Rest)).count();
+        match subscripts {
+            [] => return Ok(self.clone()),
+            [Subscript::Array(mask)] if mask.dtype() == DType::Bit && mask.shape() != self.shape() => {
+                bail!(Shape, "a mask of shape {:?} does not fit shape {:?}", mask.shape(), self.shape());
+            }
+            &[Subscript::At(position)] if self.ndim() > 1 && !keeps_axes => return self.at_flat_position(position),
+            _ if rests > 1 => bail!(Index, "only one subscript may stand for the remaining axes"),
+            _ if taken == 1 && rests == 0 && self.ndim() != 1 => return self.flatten()?.subscript(subscripts, keeps_axes),
+            _ if taken > self.ndim() || taken < self.ndim() && rests == 0 => {
+                bail!(Index, "{taken} subscripts do not fit shape {:?}", self.shape());
+            }
+            _ => {}
+        }
+        let (mut extents, mut choices) = (self.shape().iter().copied(), SmallVec::<[Choice; 4]>::new());
+        for subscript in subscripts {
+            let mut extent = || extents.next().expect("the subscripts were counted");
+            match subscript {
+                Subscript::NewAxis => choices.push(Choice::NewAxis),
+                Subscript::Rest => {
+                    choices.extend((taken..self.ndim()).map(|_| Choice::Run { first: 0, step: 1, len: Some(extent()) }));
+                }
+                Subscript::Range(range) => choices.push(range.resolve(extent())?),
+                &Subscript::At(position) => {
+                    let first = checked_position(position.into(), extent())?;
+                    choices.push(Choice::Run { first, step: 1, len: keeps_axes.then_some(1) });
+                }
+                Subscript::Array(list) => {
+                    let (positions, shape) = self.checked_positions(list, extent())?;
+                    choices.push(Choice::Listed { positions, shape });
+                }
+            }
+        }
+        self.chosen(&choices)
+    }
+
+    fn at_flat_position(&self, position: i64) -> Result<Array> {
+        let position = checked_position(position.into(), self.size())?;
+        Ok(self.with_view(self.view.rearranged(Shape::new(), |layout| (layout.offset_at(position), Strides::new()))))
+    }
+
+    /// A snapshot of a list of positions or of a mask's, with none negative, and its shape.
+    fn checked_positions(&self, list: &Array, extent: usize) -> Result<(Arc<Block>, Shape)> {
+        if list.ndim() == 0 || !(list.dtype().is_integer() || list.dtype() == DType::Bit) {
+            bail!(Index, "{} of shape {:?} can't be a subscript; it needs integers or Bits, and an axis", list.dtype(), list.shape());
+        }
+        let positions = match list.dtype() {
+            DType::Bit if list.size() != extent => bail!(Index, "a mask of {} does not fit an axis of {extent}", list.size()),
+            DType::Bit => list.positions_of(true)?,
+            _ if list.size() == 0 => list.cast(DType::Int32)?,
+            _ => {
+                let list = list.dup()?;
+                list.settle()?;
+                let [least, greatest] = list.integer_bounds()?;
+                checked_position(least, extent).and(checked_position(greatest, extent))?;
+                let (formula, value) = Formula::on(&list)?;
+                let dtype = if list.dtype() == DType::Int64 { DType::Int64 } else { DType::for_positions(extent + 1) };
+                let mut value = formula.cast(value, dtype);
+                if least < 0 {
+                    let (is_negative, wrapped) = (formula.by(Op::Lt, value.clone(), 0), formula.by(Op::Add, value.clone(), extent));
+                    value = formula.apply(Op::Select, dtype, [is_negative, wrapped, value]);
+                }
+                formula.finish(value).into_array()?
+            }
+        };
+        if positions.device() != crate::Device::Cpu {
+            self.device().check_same(positions.device())?;
+        }
+        Ok((positions.to_device(self.device())?.dense_block()?, positions.shape().into()))
+    }
+
+    fn chosen(&self, choices: &[Choice]) -> Result<Array> {
+        let mut shape = Shape::new();
+        for choice in choices {
+            match choice {
+                Choice::Run { len, .. } => shape.extend(*len),
+                Choice::Listed { shape: listed, .. } => shape.extend_from_slice(listed),
+                Choice::NewAxis => shape.push(1),
+            }
+        }
+        if extent::element_count(&shape)? == 0 {
+            return Ok(self.with_view(View::dense(&shape)));
+        }
+        let mut view = choose(&self.view.layout, choices, &shape);
+        for term in &self.view.terms {
+            let indices = Array::from_block(term.indices.clone(), &[term.indices.len]);
+            view.terms.push(indices.with_view(choose(&term.layout, choices, &shape)).into_term(term.scale)?);
+        }
+        self.with_view(view).with_few_terms()
+    }
+
+    /// A view of indices as a term. If it has terms of its own, it is looked up now.
+    fn into_term(self, scale: isize) -> Result<Term> {
+        if self.view.terms.is_empty() {
+            return Ok(Term { indices: self.buffer.block()?, layout: self.view.layout, scale });
+        }
+        let varies = |axis: usize| self.view.layouts().any(|layout| layout.strides[axis] != 0);
+        let needed: Shape = (0..self.ndim()).map(|axis| if varies(axis) { self.shape()[axis] } else { 1 }).collect();
+        let table = self.with_view(self.view.rearranged(needed, |layout| (layout.offset, layout.strides.clone())));
+        table.dup()?.broadcast_to(self.shape())?.into_term(scale)
+    }
+
+    fn with_few_terms(mut self) -> Result<Array> {
+        if self.view.terms.len() > MAX_TERMS {
+            let formula = Formula::over(self.shape(), self.device());
+            let mut sum = Array::uniform(Scalar::zero(DType::Int64), self.shape(), self.device())?;
+            for term in std::mem::take(&mut self.view.terms) {
+                let (adding, earlier) = Formula::on(&sum)?;
+                let value = adding.binary(Op::Add, earlier, formula.term(&term));
+                sum = adding.finish(value).into_array()?;
+            }
+            self.view.terms.push(sum.into_term(1)?);
+        }
+        Ok(self)
+    }
+
+    /// The elements at equally many positions on each axis, taken together: the first of each, the second, and so on.
+    pub fn at(&self, subscripts: &[Subscript]) -> Result<Array> {
+        if subscripts.len() != self.ndim() || subscripts.is_empty() {
+            bail!(Index, "{} lists of positions do not fit shape {:?}", subscripts.len(), self.shape());
+        }
+        let mut lists = Vec::new();
+        for (subscript, &extent) in subscripts.iter().zip(self.shape()) {
+            lists.push(match subscript {
+                Subscript::Array(list) => {
+                    let (positions, shape) = self.checked_positions(list, extent)?;
+                    Array::from_block(positions, &[shape.iter().product()])
+                }
+                Subscript::Range(range) => {
+                    let Choice::Run { first, step, len: Some(len) } = range.resolve(extent)? else { unreachable!() };
+                    let [first, step] = [first as i128, step as i128].map(Number::Integer);
+                    Array::unallocated(DType::Int64, &[len], self.device())?.sequence(first, step)?.into_array()?
+                }
+                _ => bail!(Index, "each subscript must be a list or a range of positions"),
+            });
+        }
+        if let Some(other) = lists.iter().find(|list| list.size() != lists[0].size()) {
+            bail!(Shape, "the lists of positions differ in length: {} and {}", lists[0].size(), other.size());
+        }
+        self.pointwise(&lists, lists[0].shape())
+    }
+
+    /// For each position of the other axes, the elements along `axis` that `indices` names. The two broadcast.
+    pub fn take_along_axis(&self, indices: &Array, axis: i64) -> Result<Array> {
+        let axis = super::checked_axis(axis, self.ndim())?;
+        let mismatch = || error!(Shape, "indices of shape {:?} do not fit shape {:?}", indices.shape(), self.shape());
+        if indices.ndim() != self.ndim() || indices.dtype() == DType::Bit {
+            return Err(if indices.dtype() == DType::Bit { error!(Index, "the indices must be integers, not Bits") } else { mismatch() });
+        }
+        let mut others = Shape::from_slice(self.shape());
+        others[axis] = 1;
+        let shape = crate::broadcast_shapes([&others[..], indices.shape()]).map_err(|_| mismatch())?;
+        let mut lists = Vec::new();
+        for (other, &extent) in self.shape().iter().enumerate() {
+            lists.push(if other == axis {
+                Array::from_block(self.checked_positions(indices, extent)?.0, indices.shape())
+            } else {
+                let column: Shape = (other..self.ndim()).map(|each| if each == other { extent } else { 1 }).collect();
+                let formula = Formula::over(&column, self.device());
+                let positions = formula.positions();
+                formula.finish(positions).into_array()?
+            });
+        }
+        self.pointwise(&lists, &shape)?.dup()
+    }
+
+    /// The view whose element `i` has position `lists[axis][i]` on each axis. The lists are checked, and broadcast.
+    fn pointwise(&self, lists: &[Array], shape: &[usize]) -> Result<Array> {
+        if shape.contains(&0) {
+            return Ok(self.with_view(View::dense(shape)));
+        }
+        let located = |layout: &Layout| -> Result<View> {
+            let mut view = View { layout: Layout { shape: shape.into(), strides: Strides::from_elem(0, shape.len()), offset: layout.offset }, terms: Vec::new() };
+            for (list, &stride) in lists.iter().zip(&layout.strides).filter(|(_, stride)| **stride != 0) {
+                view.terms.push(list.broadcast_to(shape)?.into_term(stride)?);
+            }
+            Ok(view)
+        };
+        let mut view = located(&self.view.layout)?;
+        for term in &self.view.terms {
+            let indices = Array::from_block(term.indices.clone(), &[term.indices.len]);
+            view.terms.push(indices.with_view(located(&term.layout)?).with_few_terms()?.into_term(term.scale)?);
+        }
+        self.with_view(view).with_few_terms()
+    }
+
+    /// Stores one value wherever a mask of the array's shape is set, without listing the positions.
+    pub fn fill_where(&self, mask: &Array, value: Scalar) -> Result<()> {
+        let mut formula = Formula::over(self.shape(), self.device());
+        let args = [formula.input(mask)?, Value::Scalar(value), formula.input(self)?];
+        let chosen = formula.apply(Op::Select, self.dtype(), args);
+        formula.finish(chosen).write_to(self)
+    }
+}
+
+/// The view of `shape` that choices, one for each axis besides new ones, make of a layout.
+fn choose(layout: &Layout, choices: &[Choice], shape: &Shape) -> View {
+    let (mut offset, mut strides, mut terms) = (layout.offset, Strides::new(), Vec::new());
+    let mut old_strides = layout.strides.iter().copied();
+    for choice in choices {
+        let mut stride = || old_strides.next().expect("the subscripts were counted");
+        match choice {
+            Choice::NewAxis => strides.push(0),
+            &Choice::Run { first, step, len } => {
+                let stride = stride();
+                offset += first as isize * stride;
+                strides.extend(len.map(|_| stride * step));
+            }
+            Choice::Listed { positions, shape: listed } => {
+                let (scale, mut own) = (stride(), Strides::from_elem(0, shape.len()));
+                own[strides.len()..][..listed.len()].copy_from_slice(&Layout::dense_strides(listed));
+                strides.resize(strides.len() + listed.len(), 0);
+                if scale != 0 {
+                    terms.push(Term { indices: positions.clone(), layout: Layout { shape: shape.clone(), strides: own, offset: 0 }, scale });
+                }
+            }
+        }
+    }
+    View { layout: Layout { shape: shape.clone(), strides, offset }, terms }
+}

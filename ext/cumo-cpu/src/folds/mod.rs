@@ -1,0 +1,64 @@
+//! Folds, in an order that the extents alone decide.
+//!
+//! The elements of one `[along, inner]` plane are read as lines of a fixed width, and each column of the lines has
+//! its own lane of state, so that every step is a vector operation. After [`accumulator::LINES_PER_BLOCK`] lines the
+//! lanes are merged into totals, which keeps rounding errors from piling up, and at the end lanes that belong to one
+//! result are merged by halves. Small planes are laid side by side instead, one lane to a result.
+
+pub mod accumulator;
+mod extremes;
+mod folder;
+mod inexact;
+mod integer;
+mod planes;
+
+use cumo_ir::{DType, Fold, Reduction, Result};
+use num_complex::Complex;
+
+pub use accumulator::Accumulator;
+use folder::Folder;
+pub use folder::MAX_LANES;
+pub use planes::{SMALL_PLANE, SmallPlanes};
+
+include!(concat!(env!("OUT_DIR"), "/folders.rs"));
+
+/// Folds whole rows that lie in memory, exactly as a reduction does.
+pub struct RowFolder {
+    accumulator: Accumulator,
+    small: Option<SmallPlanes>,
+    row_len: usize,
+}
+
+impl RowFolder {
+    pub fn new(fold: Fold, dtype: DType, result: DType, row_len: usize) -> Result<RowFolder> {
+        let small = (row_len <= SMALL_PLANE).then(|| SmallPlanes::new(dtype, row_len, 1)).transpose()?;
+        Ok(RowFolder { accumulator: Accumulator::new(fold, dtype, result)?, small, row_len })
+    }
+
+    pub fn row_len(&self) -> usize {
+        self.row_len
+    }
+
+    /// # Safety
+    /// `rows` holds `count` rows, and `results` has room for as many results.
+    pub unsafe fn fold(&mut self, rows: *const u8, count: usize, results: *mut u8) {
+        let (accumulator, len) = (&mut self.accumulator, self.row_len);
+        let batch = self.small.as_ref().map_or(1, |_| SmallPlanes::batch(len, 1));
+        for first in (0..count).step_by(batch) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let (rows, count) = (rows.add(first * len * accumulator.dtype.size()), batch.min(count - first));
+                if let Some(small) = &mut self.small {
+                    small.begin(count);
+                    small.feed(rows, 0, count * len);
+                    small.end(accumulator);
+                } else {
+                    accumulator.begin(1, accumulator::rows_per_line(len, 1), 0);
+                    accumulator.feed(rows, len);
+                    accumulator.end();
+                }
+                accumulator.finish(len, results.add(first * accumulator.result.size()));
+            }
+        }
+    }
+}

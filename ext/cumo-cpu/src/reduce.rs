@@ -1,0 +1,202 @@
+//! Programs that end in reductions: which thread folds what.
+
+use cumo_ir::interrupt::Interrupt;
+use cumo_ir::{DType, Extents, Program, Reduced, Reduction, Result, Step, StepKind};
+use smallvec::SmallVec;
+
+use crate::folds::accumulator::{LINES_PER_BLOCK, rows_per_line};
+use crate::folds::{Accumulator, MAX_LANES, SMALL_PLANE, SmallPlanes};
+use crate::threads::{self, Units};
+use crate::tiles::walk::Walk;
+use crate::tiles::{Evaluator, Plan};
+use crate::{Memory, bits};
+
+/// Long folds are cut into segments until there are this many units of work, whatever the thread count.
+const ENOUGH_UNITS: usize = 256;
+/// Short folds are handed out in groups of about this many elements.
+const UNIT_ELEMENTS: usize = 1 << 16;
+
+type Accumulators = SmallVec<[Accumulator; 2]>;
+
+struct Job<'a> {
+    plan: Plan<'a>,
+    outputs: &'a [Reduced],
+    extents: Extents,
+    threads: usize,
+}
+
+/// # Safety
+/// As for [`crate::run`].
+pub unsafe fn run(program: &Program, outputs: &[Reduced], interrupt: &Interrupt) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if count_packed_bits(program, outputs) {
+            return Ok(());
+        }
+        let (extents, threads) = (program.extents(), threads::threads_for(program.cost()));
+        let job = Job { plan: Plan::new(program), outputs, extents, threads };
+        if extents.along * extents.inner <= SMALL_PLANE { job.small_planes(interrupt) } else { job.large_planes(interrupt) }
+    }
+}
+
+/// Counts stored Bits a word at a time, if that is all the program does and its rows are dense.
+///
+/// # Safety
+/// As for [`crate::run`].
+unsafe fn count_packed_bits(program: &Program, outputs: &[Reduced]) -> bool {
+    let (&[Step { dtype: DType::Bit, kind: StepKind::Load(access) }], [output]) = (&program.steps[..], outputs) else {
+        return false;
+    };
+    let (Extents { outer, along, inner }, access) = (program.extents(), &program.accesses[access as usize]);
+    let walk = Walk::new(&program.shape, access.offset, &access.strides);
+    let has_dense_rows = inner == 1 && walk.row_len() % along == 0 && matches!(walk.as_run(0, along), Some((_, 1)));
+    if output.fold.reduction != Reduction::Sum || !program.stores.is_empty() || !has_dense_rows {
+        return false;
+    }
+    for row in 0..outer {
+        let (first, _) = walk.as_run(row * along, along).expect("rows are dense");
+        // SAFETY: the caller's promise.
+        unsafe { *(output.address as *mut i64).add(row) = bits::count(access.address as _, first as usize, along) as i64 };
+    }
+    true
+}
+
+/// The rows `rows` of `columns` columns of one plane, from the `first_column` on.
+struct Piece {
+    plane: usize,
+    first_column: usize,
+    columns: usize,
+    rows: std::ops::Range<usize>,
+}
+
+impl Job<'_> {
+    fn accumulators(&self) -> Result<Accumulators> {
+        let new = |output: &Reduced| Accumulator::new(output.fold, self.plan.program.dtype_of(output.fold.value), output.dtype);
+        self.outputs.iter().map(new).collect()
+    }
+
+    /// # Safety
+    /// Each accumulator has ended, and the outputs have room for its results from the `first` on.
+    unsafe fn finish(&self, accumulators: &mut Accumulators, first: usize) {
+        for (accumulator, output) in accumulators.iter_mut().zip(self.outputs) {
+            // SAFETY: the caller's promise.
+            unsafe { accumulator.finish(self.extents.along, (output.address as *mut u8).add(first * output.dtype.size())) };
+        }
+    }
+
+    /// # Safety
+    /// As for [`crate::run`].
+    unsafe fn small_planes(&self, interrupt: &Interrupt) -> Result<()> {
+        let Extents { outer, along, inner } = self.extents;
+        let (plane, batch) = (along * inner, SmallPlanes::batch(along, inner));
+        let (unit, tile) = ((UNIT_ELEMENTS / (batch * plane)) * batch, self.plan.tile_of_whole(plane).unwrap_or(self.plan.tile));
+        threads::share(outer.div_ceil(unit), self.threads, interrupt, &|units| {
+            let (mut evaluator, mut accumulators) = (Evaluator::new(&self.plan)?, self.accumulators()?);
+            let new = |accumulator: &Accumulator| SmallPlanes::new(accumulator.dtype, along, inner);
+            let mut batches = accumulators.iter().map(new).collect::<Result<SmallVec<[_; 2]>>>()?;
+            while let Some(index) = units.claim() {
+                for first in (index * unit..outer.min((index + 1) * unit)).step_by(batch) {
+                    let count = batch.min(outer - first);
+                    batches.iter_mut().for_each(|batch| batch.begin(count));
+                    // SAFETY: the caller's promise; the tiles cover the planes of the batch.
+                    unsafe {
+                        for start in (0..count * plane).step_by(tile) {
+                            let len = tile.min(count * plane - start);
+                            evaluator.evaluate(first * plane + start, len);
+                            for (batch, output) in batches.iter_mut().zip(self.outputs) {
+                                batch.feed(evaluator.dense(output.fold.value), start, len);
+                            }
+                        }
+                        batches.iter_mut().zip(&mut accumulators).for_each(|(batch, accumulator)| batch.end(accumulator));
+                        self.finish(&mut accumulators, first * inner);
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// # Safety
+    /// As for [`crate::run`].
+    unsafe fn large_planes(&self, interrupt: &Interrupt) -> Result<()> {
+        let Extents { outer, along, inner } = self.extents;
+        let width = inner.min(self.plan.tile).min(MAX_LANES);
+        let (strips, block_rows) = (inner.div_ceil(width), LINES_PER_BLOCK * rows_per_line(along, inner));
+        let wanted_segments = ENOUGH_UNITS.div_ceil(outer * inner.div_ceil(MAX_LANES));
+        let segment_rows = along.div_ceil(block_rows).div_ceil(wanted_segments) * block_rows;
+        let segments = along.div_ceil(segment_rows);
+        let piece = |index: usize| {
+            let (first_row, first_column) = (index % segments * segment_rows, index / segments % strips * width);
+            let rows = first_row..along.min(first_row + segment_rows);
+            Piece { plane: index / segments / strips, first_column, columns: width.min(inner - first_column), rows }
+        };
+        let pieces = outer * strips * segments;
+        let group = (UNIT_ELEMENTS / (segment_rows.min(along) * width)).max(1);
+
+        let mut merged = (segments > 1).then(|| self.accumulators()).transpose()?;
+        let slot_bytes = merged.iter().flatten().map(|accumulator| accumulator.state_size() * width).max().unwrap_or(0);
+        let saved = Memory::allocate(pieces * self.outputs.len() * slot_bytes)?;
+        let slot = |piece: usize, output: usize| saved.pointer::<u8>().wrapping_add((piece * self.outputs.len() + output) * slot_bytes);
+
+        threads::share(pieces.div_ceil(group), self.threads, interrupt, &|units| {
+            let (mut evaluator, mut accumulators) = (Evaluator::new(&self.plan)?, self.accumulators()?);
+            while let Some(unit) = units.claim() {
+                for index in unit * group..pieces.min((unit + 1) * group) {
+                    let piece = piece(index);
+                    // SAFETY: the caller's promise; each piece has its own results or slots.
+                    unsafe {
+                        if !self.fold_piece(&piece, &mut evaluator, &mut accumulators, units) {
+                            break;
+                        } else if segments == 1 {
+                            self.finish(&mut accumulators, piece.plane * inner + piece.first_column);
+                        } else {
+                            accumulators.iter().enumerate().for_each(|(output, each)| each.save(slot(index, output)));
+                        }
+                    }
+                }
+            }
+            Ok(())
+        })?;
+
+        let Some(accumulators) = &mut merged else { return Ok(()) };
+        for first in (0..pieces).step_by(segments) {
+            let Piece { plane, first_column, columns, .. } = piece(first);
+            // SAFETY: the caller's promise; every slot was saved, since the work was not abandoned.
+            unsafe {
+                for (output, accumulator) in accumulators.iter_mut().enumerate() {
+                    accumulator.begin(columns, 1, 0);
+                    (first..first + segments).for_each(|index| accumulator.feed_saved(slot(index, output)));
+                    accumulator.end();
+                }
+                self.finish(accumulators, plane * inner + first_column);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns false if the work was abandoned.
+    ///
+    /// # Safety
+    /// As for [`crate::run`]; the piece lies in the iteration space, and is no wider than a tile.
+    unsafe fn fold_piece(&self, piece: &Piece, evaluator: &mut Evaluator<'_>, accumulators: &mut Accumulators, units: &Units<'_>) -> bool {
+        let Extents { along, inner, .. } = self.extents;
+        let line_rows = rows_per_line(along, inner);
+        let tile_rows = if piece.columns == inner { self.plan.tile / (line_rows * inner) * line_rows } else { 1 };
+        accumulators.iter_mut().for_each(|accumulator| accumulator.begin(piece.columns, line_rows, piece.rows.start));
+        for row in piece.rows.clone().step_by(tile_rows) {
+            let len = tile_rows.min(piece.rows.end - row) * piece.columns;
+            // SAFETY: the caller's promise.
+            unsafe {
+                evaluator.evaluate((piece.plane * along + row) * inner + piece.first_column, len);
+                for (accumulator, output) in accumulators.iter_mut().zip(self.outputs) {
+                    accumulator.feed(evaluator.dense(output.fold.value), len);
+                }
+            }
+            if units.is_abandoned() {
+                return false;
+            }
+        }
+        accumulators.iter_mut().for_each(Accumulator::end);
+        true
+    }
+}

@@ -1,0 +1,27 @@
+//! Work that is not a program.
+
+mod bincount;
+mod gemm;
+mod positions;
+mod sort;
+
+use cumo_ir::Result;
+use cumo_ir::interrupt::Interrupt;
+use cumo_ir::routines::Routine;
+
+use crate::threads;
+
+/// # Safety
+/// The routine's addresses are live host blocks of the sizes that it describes.
+pub unsafe fn call(routine: &Routine, interrupt: &Interrupt) -> Result<()> {
+    let threads = threads::threads_for(routine.cost());
+    // SAFETY: the caller's promise.
+    unsafe {
+        match routine {
+            Routine::Sort(sort) => sort::run(sort, threads, interrupt),
+            Routine::Positions(positions) => positions::run(positions, threads, interrupt),
+            Routine::Bincount(bincount) => bincount::run(bincount, threads, interrupt),
+            Routine::Gemm(gemm) => gemm::run(gemm, threads, interrupt),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! One op on a small array, with no program, plan or threads.
+
+use std::mem::MaybeUninit;
+use std::slice;
+
+use cumo_ir::{Address, DType, Op, Scalar};
+
+use crate::kernels::{self, Byte};
+use crate::tiles::transfer;
+use crate::bits;
+
+/// The most elements that [`apply`] takes.
+pub const SHORT_PATH_LIMIT: usize = 1024;
+
+type Tile = MaybeUninit<[[u64; 2]; SHORT_PATH_LIMIT]>;
+
+/// An argument of [`apply`]: `len` dense elements (packed from bit 0, for Bit), or one element repeated.
+#[derive(Clone, Copy)]
+pub enum Argument<'a> {
+    Dense(Address),
+    Repeated(&'a Scalar),
+}
+
+/// # Safety
+/// The arguments have the op's types and hold `len` elements; `output` is a new block for `len` results.
+#[inline]
+pub unsafe fn apply(op: Op, on: DType, len: usize, args: &[Argument<'_>], output: Address) {
+    assert!(len <= SHORT_PATH_LIMIT);
+    let (kernels, signature) = (kernels::for_op(op, on), op.signature(on).expect("it has a kernel"));
+    let (kernel, single) = match (kernels.repeated, args) {
+        (Some([single_x, _]), [Argument::Repeated(_), _]) => (single_x, 0),
+        (Some([_, single_y]), [_, Argument::Repeated(_)]) => (single_y, 1),
+        _ => (kernels.dense, usize::MAX),
+    };
+    let mut tiles = [const { Tile::uninit() }; 4];
+    let tiles = tiles.each_mut().map(|tile| tile.as_mut_ptr().cast::<u8>());
+    let mut inputs: [&[Byte]; 3] = [&[]; 3];
+    // SAFETY: the caller's promise; each tile has room for `len` elements of any dtype.
+    unsafe {
+        for (position, (argument, &dtype)) in args.iter().zip(signature.args).enumerate() {
+            let tile = tiles[position];
+            let (start, count) = match *argument {
+                Argument::Repeated(scalar) if position == single => (scalar.bytes().as_ptr(), 1),
+                Argument::Repeated(scalar) => {
+                    transfer::repeat(dtype, scalar.bytes().as_ptr(), tile, len);
+                    (tile.cast_const(), len)
+                }
+                Argument::Dense(address) if dtype == DType::Bit => {
+                    bits::unpack(address as *const u8, 0, len, tile);
+                    (tile.cast_const(), len)
+                }
+                Argument::Dense(address) => (address as *const u8, len),
+            };
+            inputs[position] = slice::from_raw_parts(start.cast(), count * dtype.size());
+        }
+        let is_packed = signature.result == DType::Bit;
+        let results = if is_packed { tiles[3] } else { output as *mut u8 };
+        kernel(slice::from_raw_parts_mut(results.cast(), len * signature.result.size()), inputs[0], inputs[1], inputs[2]);
+        if is_packed {
+            bits::pack(results, len, output as *mut u8, 0);
+        }
+    }
+}

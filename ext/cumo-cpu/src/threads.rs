@@ -1,0 +1,121 @@
+//! Sharing work among a private pool of threads.
+
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use cumo_ir::Result;
+use cumo_ir::interrupt::Interrupt;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// The work, in additions, that pays for waking one more thread: about 50 µs.
+const COST_PER_THREAD: usize = 600_000;
+const MAX_THREADS: usize = 1024;
+
+/// `CUMO_NUM_THREADS`, or the number of cores.
+pub fn thread_count() -> usize {
+    static COUNT: OnceLock<usize> = OnceLock::new();
+    *COUNT.get_or_init(|| {
+        let wanted = std::env::var("CUMO_NUM_THREADS").ok().and_then(|text| text.trim().parse().ok());
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        wanted.filter(|&count| count > 0).unwrap_or_else(cores).min(MAX_THREADS)
+    })
+}
+
+/// How many threads work of this cost deserves.
+pub fn threads_for(cost: usize) -> usize {
+    if cost < 2 * COST_PER_THREAD { 1 } else { (cost / COST_PER_THREAD).min(thread_count()) }
+}
+
+/// A forked child has none of its parent's threads, so it leaves that pool alone and makes its own.
+pub fn pool() -> Option<&'static ThreadPool> {
+    static CURRENT: AtomicPtr<(u32, ThreadPool)> = AtomicPtr::new(std::ptr::null_mut());
+    let (current, process) = (CURRENT.load(Ordering::Acquire), std::process::id());
+    // SAFETY: a published pool is never freed.
+    if let Some((_, pool)) = unsafe { current.as_ref() }.filter(|(owner, _)| *owner == process) {
+        return Some(pool);
+    }
+    let builder = ThreadPoolBuilder::new().num_threads(thread_count()).thread_name(|index| format!("cumo-{index}"));
+    let fresh = Box::into_raw(Box::new((process, builder.start_handler(|_| block_signals()).build().ok()?)));
+    if CURRENT.compare_exchange(current, fresh, Ordering::AcqRel, Ordering::Acquire).is_err() {
+        // SAFETY: it was never published.
+        drop(unsafe { Box::from_raw(fresh) });
+    }
+    pool()
+}
+
+/// Signals from outside are for the threads of the host program.
+fn block_signals() {
+    // SAFETY: the set is a local that `sigfillset` initialises.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigfillset(&mut signals);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
+            libc::sigdelset(&mut signals, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
+    }
+}
+
+/// Numbered units of work, which threads claim in ascending order.
+pub struct Units<'a> {
+    next: AtomicUsize,
+    count: usize,
+    abandoned: AtomicBool,
+    interrupt: &'a Interrupt,
+}
+
+impl Units<'_> {
+    /// A claimed unit is finished, unless [`Units::is_abandoned`] says that nothing matters any more.
+    #[inline]
+    pub fn claim(&self) -> Option<usize> {
+        let unit = self.next.fetch_add(1, Ordering::Relaxed);
+        (unit < self.count && !self.is_abandoned()).then_some(unit)
+    }
+
+    #[inline]
+    pub fn is_abandoned(&self) -> bool {
+        if self.interrupt.is_due() {
+            self.abandoned.store(true, Ordering::Relaxed);
+        }
+        self.abandoned.load(Ordering::Relaxed)
+    }
+}
+
+/// Runs `worker` on up to `threads` threads, the caller's among them. A worker may fail only before it claims a unit;
+/// the others then do its share, so work that has begun is always finished.
+pub fn share(
+    count: usize,
+    threads: usize,
+    interrupt: &Interrupt,
+    worker: &(dyn Fn(&Units<'_>) -> Result<()> + Sync),
+) -> Result<()> {
+    let units = Units { next: AtomicUsize::new(0), count, abandoned: AtomicBool::new(false), interrupt };
+    let threads = threads.min(count);
+    let outcome = match (threads > 1).then(pool).flatten() {
+        None => worker(&units),
+        Some(pool) => {
+            let helped = Mutex::new(false);
+            let own = pool.in_place_scope(|scope| {
+                for _ in 1..threads {
+                    scope.spawn(|_| {
+                        let succeeded = worker(&units).is_ok();
+                        *helped.lock().unwrap_or_else(PoisonError::into_inner) |= succeeded;
+                    });
+                }
+                worker(&units)
+            });
+            if helped.into_inner().unwrap_or(false) { Ok(()) } else { own }
+        }
+    };
+    if units.abandoned.into_inner() { interrupt.check() } else { outcome }
+}
+
+/// [`share`] for work that needs no state of its own.
+pub fn for_each(count: usize, threads: usize, interrupt: &Interrupt, work: &(dyn Fn(usize) + Sync)) -> Result<()> {
+    share(count, threads, interrupt, &|units| {
+        while let Some(unit) = units.claim() {
+            work(unit);
+        }
+        Ok(())
+    })
+}

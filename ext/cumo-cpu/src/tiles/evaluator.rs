@@ -1,0 +1,273 @@
+//! One thread's registers, and the interpreter that fills them.
+
+use std::{ptr, slice};
+
+use cumo_ir::{AccessId, Algorithm, DType, Fold, Result, StepId, StepKind, Store, Stream};
+use smallvec::SmallVec;
+
+use super::plan::Plan;
+use super::transfer;
+use super::walk::Walk;
+use crate::folds::RowFolder;
+use crate::kernels::Byte;
+use crate::{Memory, random};
+
+/// Where a step's values for the current tile are.
+#[derive(Clone, Copy)]
+struct Values {
+    start: *mut u8,
+    /// How many there are. If they are all the same, this may be less than the tile's length; they are then in
+    /// the step's register.
+    len: usize,
+    all_same: bool,
+    /// For a walk that repeats itself, the point of its period at which the values begin.
+    phase: usize,
+}
+
+pub struct Evaluator<'a> {
+    plan: &'a Plan<'a>,
+    /// The registers, and after them room for a tile of offsets.
+    memory: Memory,
+    values: SmallVec<[Values; 12]>,
+    row_folders: Vec<(StepId, RowFolder)>,
+    start: usize,
+    len: usize,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(plan: &'a Plan<'a>) -> Result<Evaluator<'a>> {
+        let program = plan.program;
+        let memory = Memory::allocate(plan.registers * plan.register_bytes + plan.tile * size_of::<i64>())?;
+        let mut row_folders = Vec::new();
+        for (position, step) in program.steps.iter().enumerate() {
+            if let StepKind::Fold(fold) = step.kind {
+                let folder = RowFolder::new(fold, program.dtype_of(fold.value), step.dtype, program.extents().along)?;
+                row_folders.push((position as StepId, folder));
+            }
+        }
+        let nothing = Values { start: ptr::null_mut(), len: 0, all_same: false, phase: 0 };
+        let values = SmallVec::from_elem(nothing, program.steps.len());
+        Ok(Evaluator { plan, memory, values, row_folders, start: 0, len: 0 })
+    }
+
+    /// Computes all steps for the positions `start..start + len`, and makes the program's stores.
+    ///
+    /// # Safety
+    /// The program keeps the promises of [`crate::run`]. The positions are inside its shape and are a tile at most,
+    /// and whole rows if it has fold steps.
+    pub unsafe fn evaluate(&mut self, start: usize, len: usize) {
+        debug_assert!(len > 0 && len <= self.plan.tile && start + len <= self.plan.program.size());
+        (self.start, self.len) = (start, len);
+        let program = self.plan.program;
+        // SAFETY: the caller's promise.
+        unsafe {
+            for step in 0..program.steps.len() {
+                self.values[step] = self.compute(step);
+            }
+            for store in &program.stores {
+                self.store(store);
+            }
+        }
+    }
+
+    /// The values of a step that the program's ending names, one for each position of the last tile.
+    #[inline]
+    pub fn dense(&mut self, step: StepId) -> *const u8 {
+        let values = &mut self.values[step as usize];
+        if values.len < self.len {
+            // SAFETY: only equal values fall short, and they lie in a register, which holds a tile.
+            unsafe { transfer::repeat(self.plan.program.dtype_of(step), values.start, values.start, self.len) };
+            values.len = self.len;
+        }
+        values.start
+    }
+
+    fn register(&self, index: usize) -> *mut u8 {
+        self.memory.pointer::<u8>().wrapping_add(index * self.plan.register_bytes)
+    }
+
+    fn block(&self, access: AccessId) -> (*mut u8, &'a Walk) {
+        (self.plan.program.accesses[access as usize].address as *mut u8, &self.plan.walks[access as usize])
+    }
+
+    /// The place of the tile in a block, if it is dense there.
+    #[inline]
+    fn dense_place(&self, access: AccessId, dtype: DType) -> Option<*mut u8> {
+        let (block, walk) = self.block(access);
+        let (offset, stride) = walk.as_run(self.start, self.len)?;
+        (stride == 1 && dtype != DType::Bit).then(|| block.wrapping_offset(offset * dtype.size() as isize))
+    }
+
+    fn varied(&self, start: *mut u8) -> Values {
+        Values { start, len: self.len, all_same: false, phase: 0 }
+    }
+
+    /// # Safety
+    /// As for [`Evaluator::evaluate`], which has computed the earlier steps.
+    #[inline]
+    unsafe fn compute(&mut self, step: usize) -> Values {
+        let (program, planned) = (self.plan.program, &self.plan.steps[step]);
+        let (dtype, register) = (program.steps[step].dtype, self.register(planned.register));
+        // SAFETY: the caller's promise; a register holds a tile of any of the program's dtypes.
+        unsafe {
+            match program.steps[step].kind {
+                StepKind::Scalar(_) if self.values[step].len > 0 => self.values[step],
+                StepKind::Scalar(scalar) => {
+                    ptr::copy_nonoverlapping(program.scalars[scalar as usize].bytes().as_ptr(), register, dtype.size());
+                    single(register)
+                }
+                StepKind::Load(access) => self.load(step, access, dtype, register),
+                StepKind::Cast(_) | StepKind::Apply { .. } => self.apply(step, dtype, register),
+                StepKind::Gather { access, displacement } => {
+                    let (base, offsets) = self.displaced(access, displacement);
+                    transfer::gather(dtype, self.block(access).0, base, &*offsets, register);
+                    self.varied(register)
+                }
+                StepKind::Coordinate(access) => {
+                    let tile = slice::from_raw_parts_mut(register.cast(), self.len);
+                    transfer::coordinates(self.block(access).1, self.start, tile);
+                    self.varied(register)
+                }
+                StepKind::Random { algorithm, stream, position } => {
+                    let tile = slice::from_raw_parts_mut(register.cast(), self.len * dtype.size() / 4);
+                    self.draw(algorithm, &program.streams[stream as usize], self.block(position).1, tile);
+                    self.varied(register)
+                }
+                StepKind::Fold(fold) => self.fold(step, fold, register),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Evaluator::compute`].
+    #[inline]
+    unsafe fn load(&self, step: usize, access: AccessId, dtype: DType, register: *mut u8) -> Values {
+        let (block, walk) = self.block(access);
+        let (earlier, phase) = (self.values[step], walk.period().map(|period| self.start % period));
+        let covers_tile = if earlier.all_same { walk.period() == Some(1) } else { earlier.len >= self.len };
+        if phase == Some(earlier.phase) && covers_tile {
+            return earlier;
+        }
+        // SAFETY: the caller's promise.
+        let values = unsafe {
+            match walk.as_run(self.start, self.len) {
+                Some((offset, 1)) if dtype != DType::Bit => self.varied(block.offset(offset * dtype.size() as isize)),
+                Some((_, 0)) => {
+                    transfer::load(dtype, block, walk, self.start, 1, register);
+                    single(register)
+                }
+                _ => {
+                    transfer::load(dtype, block, walk, self.start, self.len, register);
+                    self.varied(register)
+                }
+            }
+        };
+        Values { phase: phase.unwrap_or(0), ..values }
+    }
+
+    /// # Safety
+    /// As for [`Evaluator::compute`].
+    #[inline]
+    unsafe fn apply(&mut self, step: usize, dtype: DType, register: *mut u8) -> Values {
+        let (program, planned) = (self.plan.program, &self.plan.steps[step]);
+        let (inputs, kernels) = (program.steps[step].kind.inputs(), planned.kernels.expect("ops and casts have kernels"));
+        let same = |position: usize| self.values[inputs[position] as usize].all_same;
+        let all_same = (0..inputs.len()).all(same);
+        let (kernel, single_input) = match kernels.repeated {
+            Some([single_x, _]) if same(0) && !all_same => (single_x, 0),
+            Some([_, single_y]) if same(1) && !all_same => (single_y, 1),
+            _ => (kernels.dense, usize::MAX),
+        };
+        let mut arguments: [&[Byte]; 3] = [&[]; 3];
+        for (position, &input) in inputs.iter().enumerate() {
+            let (start, len) = if all_same || position == single_input {
+                (self.values[input as usize].start.cast_const(), 1)
+            } else {
+                (self.dense(input), self.len)
+            };
+            // SAFETY: that many values are there.
+            arguments[position] = unsafe { slice::from_raw_parts(start.cast(), len * program.dtype_of(input).size()) };
+        }
+        let values = if all_same {
+            single(register)
+        } else {
+            self.varied(planned.destination.and_then(|access| self.dense_place(access, dtype)).unwrap_or(register))
+        };
+        // SAFETY: the arguments have the op's types. The plan keeps the register and the destination apart from them.
+        unsafe {
+            let results = slice::from_raw_parts_mut(values.start.cast(), values.len * dtype.size());
+            kernel(results, arguments[0], arguments[1], arguments[2]);
+        }
+        values
+    }
+
+    /// A base and offsets from it for each position of a displaced access.
+    fn displaced(&mut self, access: AccessId, displacement: StepId) -> (isize, *const [i64]) {
+        let displacements = ptr::slice_from_raw_parts(self.dense(displacement).cast::<i64>(), self.len);
+        let walk = self.block(access).1;
+        if let Some((base, 0)) = walk.as_run(self.start, self.len) {
+            return (base, displacements);
+        }
+        // SAFETY: the room after the registers holds a tile of offsets, and displacements are Int64.
+        let (offsets, displacements) =
+            unsafe { (slice::from_raw_parts_mut(self.register(self.plan.registers).cast(), self.len), &*displacements) };
+        transfer::coordinates(walk, self.start, offsets);
+        offsets.iter_mut().zip(displacements).for_each(|(offset, displacement)| *offset += displacement);
+        (0, offsets)
+    }
+
+    fn draw(&self, algorithm: Algorithm, stream: &Stream, walk: &Walk, tile: &mut [u32]) {
+        let words = tile.len() / self.len;
+        walk.for_each_run(self.start, self.len, |run| {
+            let (count, len) = if run.stride == 1 && run.pitch == 1 { (1, run.len) } else { (run.len, 1) };
+            for i in 0..count {
+                let first = (run.offset + i as isize * run.stride) as u128 * words as u128;
+                random::fill(algorithm, stream, first, &mut tile[(run.place + i * run.pitch) * words..][..len * words]);
+            }
+        });
+    }
+
+    /// # Safety
+    /// As for [`Evaluator::compute`].
+    unsafe fn fold(&mut self, step: usize, fold: Fold, register: *mut u8) -> Values {
+        let (rows, dtype) = (self.dense(fold.value), self.plan.program.steps[step].dtype);
+        let (_, folder) = self.row_folders.iter_mut().find(|(own, _)| *own as usize == step).expect("each has one");
+        let (row_len, size) = (folder.row_len(), dtype.size());
+        let count = self.len / row_len;
+        // SAFETY: the tile is whole rows. Results spread from the last one down, so none is overwritten before its turn.
+        unsafe {
+            folder.fold(rows, count, register);
+            if count == 1 {
+                return single(register);
+            }
+            for row in (0..count).rev() {
+                transfer::repeat(dtype, register.add(row * size), register.add(row * row_len * size), row_len);
+            }
+        }
+        self.varied(register)
+    }
+
+    /// # Safety
+    /// As for [`Evaluator::evaluate`], which has computed all steps.
+    #[inline]
+    unsafe fn store(&mut self, store: &Store) {
+        let (dtype, (block, walk)) = (self.plan.program.dtype_of(store.value), self.block(store.access));
+        let tile = self.dense(store.value);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (store.displacement, self.dense_place(store.access, dtype)) {
+                (Some(displacement), _) => {
+                    let (base, offsets) = self.displaced(store.access, displacement);
+                    transfer::scatter(dtype, tile, block, base, &*offsets);
+                }
+                (None, Some(place)) if ptr::eq(place, tile) => {}
+                (None, Some(place)) => ptr::copy(tile, place, self.len * dtype.size()),
+                (None, None) => transfer::store(dtype, tile, block, walk, self.start, self.len),
+            }
+        }
+    }
+}
+
+fn single(register: *mut u8) -> Values {
+    Values { start: register, len: 1, all_same: true, phase: 0 }
+}

@@ -1,0 +1,9 @@
+//! Evaluating a program's steps for a tile: a run of the iteration space that is short enough to stay in the cache.
+
+mod evaluator;
+mod plan;
+pub mod transfer;
+pub mod walk;
+
+pub use evaluator::Evaluator;
+pub use plan::Plan;

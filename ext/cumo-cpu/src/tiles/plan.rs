@@ -1,0 +1,114 @@
+//! What is decided once for a program: the size of its tiles, and each step's kernel and register.
+
+use cumo_ir::{AccessId, DType, Ending, Program, StepId, StepKind};
+use smallvec::SmallVec;
+
+use super::walk::Walk;
+use crate::kernels::{self, Kernels};
+
+/// The size of a register. The handful that are live at once then fit in a 32 KiB L1 cache.
+const REGISTER_BYTES: usize = 4096;
+
+pub(super) struct PlannedStep {
+    pub register: usize,
+    pub kernels: Option<Kernels>,
+    /// An access that takes the step's values as they are, so that they can be computed where they belong.
+    pub destination: Option<AccessId>,
+}
+
+pub struct Plan<'a> {
+    pub program: &'a Program,
+    /// The most positions in a tile.
+    pub tile: usize,
+    pub(super) walks: SmallVec<[Walk; 4]>,
+    pub(super) steps: SmallVec<[PlannedStep; 12]>,
+    pub(super) registers: usize,
+    pub(super) register_bytes: usize,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(program: &'a Program) -> Plan<'a> {
+        let widest = program.steps.iter().map(|step| step.dtype.size()).max().unwrap_or(1);
+        let mut tile = REGISTER_BYTES / widest;
+        if program.has_fold_steps() {
+            let row = program.extents().along;
+            tile = (tile / row).max(1) * row;
+        }
+        let tile = tile.min(program.size());
+        let walks = program.accesses.iter().map(|access| Walk::new(&program.shape, access.offset, &access.strides));
+        // The odd cache line keeps equal positions of different registers from aliasing in the store buffer.
+        let register_bytes = (tile * widest).next_multiple_of(64) + 64;
+        let mut plan = Plan { program, tile, walks: walks.collect(), steps: SmallVec::new(), registers: 0, register_bytes };
+        plan.assign_registers();
+        plan
+    }
+
+    /// The largest multiple of `unit` that fits a tile, if any does.
+    pub fn tile_of_whole(&self, unit: usize) -> Option<usize> {
+        (unit <= self.tile).then(|| self.tile / unit * unit)
+    }
+
+    /// The longest run after which some access has to start a new one.
+    pub fn row_len(&self) -> usize {
+        self.walks.iter().map(Walk::row_len).min().unwrap_or(self.program.size())
+    }
+
+    /// A step's register is free again after its last reader, but never takes that reader's result.
+    fn assign_registers(&mut self) {
+        let program = self.program;
+        let last_readers = self.last_readers();
+        let mut free = SmallVec::<[usize; 8]>::new();
+        for (position, step) in program.steps.iter().enumerate() {
+            let reused = if self.outlasts_tile(step.kind) { None } else { free.pop() };
+            let register = reused.unwrap_or(self.registers);
+            self.registers += usize::from(reused.is_none());
+            for &input in step.kind.inputs() {
+                let register = self.steps[input as usize].register;
+                if last_readers[input as usize] == position && !free.contains(&register) {
+                    free.push(register);
+                }
+            }
+            let kernels = match step.kind {
+                StepKind::Apply { op, on, .. } => Some(kernels::for_op(op, on)),
+                StepKind::Cast(input) => Some(kernels::for_cast(program.dtype_of(input), step.dtype)),
+                _ => None,
+            };
+            self.steps.push(PlannedStep { register, kernels, destination: self.destination(position as StepId) });
+        }
+    }
+
+    /// Whether the next tile may find the step's values still in its register.
+    pub(super) fn outlasts_tile(&self, kind: StepKind) -> bool {
+        match kind {
+            StepKind::Scalar(_) => true,
+            StepKind::Load(access) => self.walks[access as usize].period().is_some(),
+            _ => false,
+        }
+    }
+
+    fn last_readers(&self) -> SmallVec<[usize; 16]> {
+        let program = self.program;
+        let mut last = SmallVec::from_elem(0, program.steps.len());
+        for (position, step) in program.steps.iter().enumerate() {
+            step.kind.inputs().iter().for_each(|&input| last[input as usize] = position);
+        }
+        let mut keep = |step: StepId| last[step as usize] = usize::MAX;
+        (0..program.steps.len()).filter(|&step| self.outlasts_tile(program.steps[step].kind)).for_each(|step| keep(step as StepId));
+        program.stores.iter().flat_map(|store| [Some(store.value), store.displacement]).flatten().for_each(&mut keep);
+        match &program.ending {
+            Ending::Stores => {}
+            Ending::Reduce(outputs) => outputs.iter().for_each(|output| keep(output.fold.value)),
+            Ending::Scan(scan) => keep(scan.fold.value),
+        }
+        last
+    }
+
+    fn destination(&self, step: StepId) -> Option<AccessId> {
+        let program = self.program;
+        let store = program.stores.iter().find(|store| store.value == step && store.displacement.is_none())?;
+        let address = program.accesses[store.access as usize].address;
+        let is_only_written = program.accesses.iter().filter(|access| access.address == address).count() == 1
+            && program.steps.iter().all(|step| step.kind != StepKind::Load(store.access));
+        (is_only_written && program.dtype_of(step) != DType::Bit).then_some(store.access)
+    }
+}

@@ -1,0 +1,143 @@
+//! Copies between blocks and tiles. Only the width of an element matters here.
+//!
+//! For all of them: the elements named lie in the block, and the tile has room for `len` elements of the dtype.
+
+use std::ptr;
+
+use cumo_ir::DType;
+
+use super::walk::{Run, Walk};
+use crate::bits;
+
+/// Evaluates `$body` with `$T` naming a plain type that is as wide as, and no more aligned than, the dtype.
+macro_rules! with_width {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        with_width!($dtype.size(), $T, $body, 1 => u8, 2 => u16, 4 => u32, 8 => [u32; 2], _ => [u64; 2])
+    };
+    ($size:expr, $T:ident, $body:expr, $($bytes:pat => $plain:ty),+) => {
+        match $size {
+            $($bytes => {
+                type $T = $plain;
+                $body
+            })+
+        }
+    };
+}
+
+/// # Safety
+/// Both sides hold `len` elements at their steps, and are apart or the same.
+#[inline(always)]
+unsafe fn copy<T: Copy>(from: *const T, from_step: isize, to: *mut T, to_step: isize, len: usize) {
+    /// Bytes that one unconditional move copies faster than a call of `memmove` does.
+    const PIECE: usize = 32;
+    // SAFETY: the caller's promise.
+    unsafe {
+        let bytes = len * size_of::<T>();
+        match (from_step, to_step) {
+            (1, 1) if (PIECE..=2 * PIECE).contains(&bytes) => {
+                let (from, to) = (from.cast::<[u8; PIECE]>(), to.cast::<[u8; PIECE]>());
+                let (head, tail) = (from.read(), from.byte_add(bytes - PIECE).read());
+                to.write(head);
+                to.byte_add(bytes - PIECE).write(tail);
+            }
+            (1, 1) => ptr::copy(from, to, len),
+            (0, 1) => {
+                let value = from.read();
+                (0..len).for_each(|i| to.add(i).write(value));
+            }
+            (-1, 1) => (0..len).for_each(|i| to.add(i).write(from.sub(i).read())),
+            (2, 1) => (0..len).for_each(|i| to.add(i).write(from.add(2 * i).read())),
+            _ => (0..len as isize).for_each(|i| to.offset(i * to_step).write(from.offset(i * from_step).read())),
+        }
+    }
+}
+
+/// Makes `len` copies of one element, which may be the tile's first.
+///
+/// # Safety
+/// See the module.
+pub unsafe fn repeat(dtype: DType, element: *const u8, tile: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    with_width!(dtype, T => unsafe { copy::<T>(element.cast(), 0, tile.cast(), 1, len) })
+}
+
+/// # Safety
+/// See the module.
+pub unsafe fn load(dtype: DType, block: *const u8, walk: &Walk, start: usize, len: usize, tile: *mut u8) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if dtype == DType::Bit {
+            return walk.for_each_run(start, len, |Run { offset, stride, place, pitch, len }| match (stride, pitch) {
+                (1, 1) => bits::unpack(block, offset as usize, len, tile.add(place)),
+                _ => (0..len).for_each(|i| *tile.add(place + i * pitch) = bits::get(block, offset + i as isize * stride)),
+            });
+        }
+        with_width!(dtype, T => walk.for_each_run(start, len, |Run { offset, stride, place, pitch, len }| {
+            copy(block.cast::<T>().offset(offset), stride, tile.cast::<T>().add(place), pitch as isize, len);
+        }))
+    }
+}
+
+/// # Safety
+/// See the module.
+pub unsafe fn store(dtype: DType, tile: *const u8, block: *mut u8, walk: &Walk, start: usize, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if dtype == DType::Bit {
+            return walk.for_each_run(start, len, |Run { offset, stride, place, pitch, len }| match (stride, pitch) {
+                (1, 1) => bits::pack(tile.add(place), len, block, offset as usize),
+                _ => (0..len).for_each(|i| bits::set(block, offset + i as isize * stride, *tile.add(place + i * pitch))),
+            });
+        }
+        rearrange(dtype, tile, block, walk, start, len);
+    }
+}
+
+/// [`store`] into memory that holds Bits as a tile does.
+///
+/// # Safety
+/// See the module.
+pub unsafe fn rearrange(dtype: DType, tile: *const u8, target: *mut u8, walk: &Walk, start: usize, len: usize) {
+    with_width!(dtype, T => walk.for_each_run(start, len, |Run { offset, stride, place, pitch, len }| {
+        // SAFETY: the caller's promise.
+        unsafe { copy(tile.cast::<T>().add(place), pitch as isize, target.cast::<T>().offset(offset), stride, len) };
+    }))
+}
+
+/// Writes the offsets of a walk.
+pub fn coordinates(walk: &Walk, start: usize, tile: &mut [i64]) {
+    walk.for_each_run(start, tile.len(), |Run { offset, stride, place, pitch, len }| {
+        let offsets = (0..len as isize).map(|i| (offset + i * stride) as i64);
+        if pitch == 1 {
+            tile[place..][..len].iter_mut().zip(offsets).for_each(|(slot, offset)| *slot = offset);
+        } else {
+            tile[place..].iter_mut().step_by(pitch).zip(offsets).for_each(|(slot, offset)| *slot = offset);
+        }
+    });
+}
+
+/// # Safety
+/// See the module; the elements are those at `base` plus each offset.
+pub unsafe fn gather(dtype: DType, block: *const u8, base: isize, offsets: &[i64], tile: *mut u8) {
+    let places = offsets.iter().map(|&offset| base + offset as isize).enumerate();
+    // SAFETY: the caller's promise.
+    unsafe {
+        if dtype == DType::Bit {
+            return places.for_each(|(i, offset)| *tile.add(i) = bits::get(block, offset));
+        }
+        with_width!(dtype, T => places.for_each(|(i, offset)| *tile.cast::<T>().add(i) = *block.cast::<T>().offset(offset)))
+    }
+}
+
+/// # Safety
+/// As for [`gather`].
+pub unsafe fn scatter(dtype: DType, tile: *const u8, block: *mut u8, base: isize, offsets: &[i64]) {
+    let places = offsets.iter().map(|&offset| base + offset as isize).enumerate();
+    // SAFETY: the caller's promise.
+    unsafe {
+        if dtype == DType::Bit {
+            return places.for_each(|(i, offset)| bits::set(block, offset, *tile.add(i)));
+        }
+        with_width!(dtype, T => places.for_each(|(i, offset)| *block.cast::<T>().offset(offset) = *tile.cast::<T>().add(i)))
+    }
+}

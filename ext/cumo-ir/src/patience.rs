@@ -1,0 +1,45 @@
+//! Whether the calling thread can afford to wait.
+//!
+//! Releasing Ruby's lock costs more than most operations, so each is first tried with the lock held. One that meets
+//! long work fails with `WouldBlock` before it has changed anything, and is run again inside [`while_waiting`].
+
+use std::cell::Cell;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::interrupt::{Interrupt, NEVER};
+use crate::{Result, bail};
+
+static HURRIED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static WAITING: Cell<*const Interrupt> = const { Cell::new(ptr::null()) };
+}
+
+/// From now on threads may wait only inside [`while_waiting`].
+pub fn hurry() {
+    HURRIED.store(true, Ordering::Relaxed);
+}
+
+pub fn while_waiting<T>(interrupt: &Interrupt, work: impl FnOnce() -> T) -> T {
+    struct Restore(*const Interrupt);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            WAITING.set(self.0);
+        }
+    }
+
+    let _restore = Restore(WAITING.replace(interrupt));
+    work()
+}
+
+/// Runs long work, if the thread can wait for it.
+pub fn wait_for<T>(work: impl FnOnce(&Interrupt) -> Result<T>) -> Result<T> {
+    // SAFETY: the pointer is set only while `while_waiting`, further up this stack, borrows the interrupt.
+    match unsafe { WAITING.get().as_ref() } {
+        Some(interrupt) => work(interrupt),
+        None if HURRIED.load(Ordering::Relaxed) => bail!(WouldBlock, "this takes a while"),
+        None => work(&NEVER),
+    }
+}
