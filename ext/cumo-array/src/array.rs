@@ -196,13 +196,6 @@ impl Array {
         Ok(Some(Array::with_content(self.dtype(), self.shape(), self.device(), content)))
     }
 
-    /// The view without axes of the element at an offset that [`Array::element_offset`] gave.
-    #[inline]
-    pub fn element_view(&self, offset: usize) -> Array {
-        assert!(offset < self.buffer.len);
-        self.with_view(View { layout: Layout { offset: offset as isize, ..Layout::contiguous(&[]) }, terms: Vec::new() })
-    }
-
     /// A block that holds the elements densely, from its start. It may hold more.
     pub(crate) fn dense_block(&self) -> Result<Arc<Block>> {
         if self.is_contiguous() && self.view.layout.offset == 0 { self.buffer.block() } else { self.dup()?.buffer.block() }

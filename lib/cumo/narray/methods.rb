@@ -4,6 +4,7 @@
 # define_method, and every constant is deeply frozen.
 
 require_relative "names"
+require_relative "foreign"
 require_relative "shapes"
 require_relative "operands"
 require_relative "creation"

@@ -36,12 +36,6 @@ impl Array {
         Formula::over(self.shape(), self.device()).finish(Value::Scalar(value)).write_to(self)
     }
 
-    /// Writes the element at an offset that [`Array::element_offset`] gave.
-    #[inline]
-    pub fn set_element(&self, offset: usize, value: Scalar) -> Result<()> {
-        if self.try_write_element(offset, value)? { Ok(()) } else { self.element_view(offset).fill(value) }
-    }
-
     /// Stores another array, which is cast and broadcast. It may have more axes if they are leading ones of extent 1.
     pub fn store(&self, source: &Array) -> Result<()> {
         check_casts(source.dtype(), self.dtype())?;

@@ -29,12 +29,21 @@ impl<'a> Input<'a> {
 #[inline]
 pub fn common_dtype(inputs: &[Input<'_>]) -> DType {
     let of_arrays = inputs.iter().filter_map(Input::array).map(Array::dtype).reduce(DType::upcast);
-    inputs.iter().fold(of_arrays.unwrap_or(DType::Int32), |dtype, input| match input {
-        Input::Number(Number::Float(_)) if !dtype.is_inexact() => DType::DFloat,
-        Input::Number(Number::Complex(_)) if !dtype.is_inexact() => DType::DComplex,
-        Input::Number(Number::Complex(_)) => dtype.upcast(DType::SComplex),
-        _ => dtype,
+    inputs.iter().fold(of_arrays.unwrap_or(DType::Int32), |dtype, input| match *input {
+        Input::Number(number) => with_number(dtype, number),
+        Input::Array(_) => dtype,
     })
+}
+
+/// The dtype in which an array meets a number.
+#[inline]
+pub fn with_number(dtype: DType, number: Number) -> DType {
+    match number {
+        Number::Float(_) if !dtype.is_inexact() => DType::DFloat,
+        Number::Complex(_) if !dtype.is_inexact() => DType::DComplex,
+        Number::Complex(_) => dtype.upcast(DType::SComplex),
+        _ => dtype,
+    }
 }
 
 /// A number as an element. As in Numo, integers of up to 32 bits wrap from any 32-bit value, and wider ones from any
@@ -163,7 +172,7 @@ fn enforce(guard: Guard, input: Input<'_>, dtype: DType) -> Result<()> {
 /// The short path: the result at once, if the inputs are small, stored, dense, and of one shape and dtype.
 #[inline]
 pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
-    let Some(first) = inputs.iter().find_map(Input::array) else { return Ok(None) };
+    let Some(first) = inputs.iter().filter_map(Input::array).max_by_key(|array| array.ndim()) else { return Ok(None) };
     let (dtype, len) = (first.dtype(), first.size());
     let Some(signature) = op.signature(dtype) else { return Ok(None) };
     if !is_small(first.device(), len) || len == 0 || inputs.len() > 2 || dtype.is_integer() && op.guard().is_some() {
@@ -180,7 +189,7 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
                 let is_single = array.ndim() == 0 && first.ndim() > 0;
                 match &*array.buffer.content()? {
                     _ if array.shape() != first.shape() && !is_single => return Ok(None),
-                    Content::Uniform(value) if position == 1 => scalars[position] = *value,
+                    Content::Uniform(value) => scalars[position] = *value,
                     Content::Stored(block) if is_single => scalars[position] = block.element(offset)?,
                     Content::Stored(block) if dtype != DType::Bit || offset == 0 => {
                         blocks[position] = Some((Arc::clone(block), block.address + (offset * dtype.size()) as Address));

@@ -98,9 +98,17 @@ impl Array {
         Ok(look(unsafe { slice::from_raw_parts(block.address as *const u8, block.bytes) }))
     }
 
-    /// The element at an offset that [`Array::element_offset`] gave. It waits for the device.
+    /// The element at an offset that [`Array::element_offset`] gave, if it is stored on the host.
     #[inline]
-    pub fn element(&self, offset: usize) -> Result<Scalar> {
+    pub fn stored_element(&self, offset: usize) -> Result<Option<Scalar>> {
+        match &*self.buffer.content()? {
+            Content::Stored(block) if block.device == Device::Cpu => block.element(offset).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// It waits for the device.
+    fn element(&self, offset: usize) -> Result<Scalar> {
         let mut content = self.buffer.content()?;
         if let Content::Uniform(value) = *content {
             return Ok(value);

@@ -1,11 +1,11 @@
 //! Counting and listing Bits, and comparing whole arrays.
 
 use cumo_ir::routines::{Positions, Routine};
-use cumo_ir::{DType, Number, Op, Reduction, Result};
+use cumo_ir::{DType, Number, Op, Reduction, Result, Scalar};
 
 use super::{Input, ReduceOptions, elementwise};
 use crate::array::Array;
-use crate::pending::Formula;
+use crate::pending::{Formula, Value};
 use crate::storage::{Block, View};
 
 impl Array {
@@ -39,11 +39,25 @@ impl Array {
         Ok(Array::from_block(output, &[count]))
     }
 
-    /// Whether an array of the same shape and dtype has equal elements. NaN equals nothing.
+    /// Whether [`Array::fill_where`] does what a store through the mask as a subscript would.
+    pub fn can_fill_where(&self, mask: &Array) -> Result<bool> {
+        let fits = mask.dtype() == DType::Bit && mask.shape() == self.shape() && mask.device() == self.device();
+        Ok(fits && self.ndim() > 0 && self.size() > 0 && self.plain_layout().is_some() && self.is_allocated()?)
+    }
+
+    /// Stores one value wherever a mask is set, without listing the positions.
+    pub fn fill_where(&self, mask: &Array, value: Scalar) -> Result<()> {
+        let mut formula = Formula::over(self.shape(), self.device());
+        let args = [formula.input(mask)?, Value::Scalar(value), formula.input(self)?];
+        let chosen = formula.apply(Op::Select, self.dtype(), args);
+        formula.finish(chosen).write_to(self)
+    }
+
+    /// Whether an array of the same shape has equal elements, in the dtype in which the two meet. NaN equals nothing.
     pub fn equals(&self, other: &Array) -> Result<bool> {
         let (mut formula, own) = Formula::on(self)?;
         let others = formula.input(other)?;
-        let differs = formula.binary(Op::Ne, own, others);
+        let differs = formula.apply(Op::Ne, self.dtype().upcast(other.dtype()), [own, others]);
         Ok(formula.finish(differs).count()? == 0)
     }
 }

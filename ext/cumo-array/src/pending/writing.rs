@@ -113,7 +113,7 @@ impl Recipe {
 impl Array {
     /// Writes one element of the buffer without a program, if it is on the host and nothing shares it.
     #[inline]
-    pub(crate) fn try_write_element(&self, offset: usize, value: Scalar) -> Result<bool> {
+    pub fn try_write_element(&self, offset: usize, value: Scalar) -> Result<bool> {
         if self.device() == Device::Cpu
             && let Content::Stored(block) = &*self.buffer.content_to_change()?
             && Arc::strong_count(block) == 1

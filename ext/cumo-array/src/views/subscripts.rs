@@ -6,7 +6,7 @@ use cumo_ir::{DType, Layout, Number, Op, Result, Scalar, Shape, Strides, bail, e
 use smallvec::SmallVec;
 
 use crate::array::Array;
-use crate::pending::{Formula, Value};
+use crate::pending::Formula;
 use crate::storage::{Block, Term, View};
 
 /// More terms than this are added up into one, so that a view costs a kernel few parameters.
@@ -285,14 +285,6 @@ impl Array {
             view.terms.push(indices.with_view(located(&term.layout)?).with_few_terms()?.into_term(term.scale)?);
         }
         self.with_view(view).with_few_terms()
-    }
-
-    /// Stores one value wherever a mask of the array's shape is set, without listing the positions.
-    pub fn fill_where(&self, mask: &Array, value: Scalar) -> Result<()> {
-        let mut formula = Formula::over(self.shape(), self.device());
-        let args = [formula.input(mask)?, Value::Scalar(value), formula.input(self)?];
-        let chosen = formula.apply(Op::Select, self.dtype(), args);
-        formula.finish(chosen).write_to(self)
     }
 }
 

@@ -1,0 +1,119 @@
+//! Reading and writing elements.
+
+use cumo_array::{Array, Subscript};
+use cumo_ir::{DType, ErrorKind};
+use magnus::value::ReprValue;
+use magnus::{RArray, Value};
+
+use super::layout::receiver;
+use crate::boundary::{Call, Outcome, compute, nil};
+use crate::convert::numbers::{self, from_scalar};
+use crate::convert::operands::{self, element_of, is_compatible_mode};
+use crate::convert::subscripts::{plain_positions, subscripts};
+use crate::convert::lists;
+use crate::object::{Kind, Object};
+
+pub fn define(class: Value, dtype: DType) {
+    methods!(class, {
+        "[]" => |call| read(call, is_compatible_mode()),
+        "aref_cpu" => |call| read(call, true),
+        "[]=" => write,
+        "extract" => |call| extract(call, is_compatible_mode()),
+        "extract_cpu" => |call| extract(call, true),
+        "to_a" => |call| lists::from_array(&receiver(call)?.array()?),
+        "allocate" => allocate,
+        "fill" => fill,
+        "store" => |call| store(&Object::expect(call.receiver)?.writable()?, call.exactly::<1>()?[0]).map(|()| call.receiver),
+        "coerce_cast" => |call| call.exactly::<1>().map(|_| nil()),
+    });
+    if dtype == DType::Bit {
+        methods!(class, { "extract" => |call| extract(call, true) });
+    }
+}
+
+/// The outcome of work that is nearly always instant, unless it needs all that [`compute`] can do for it.
+#[inline]
+fn if_instant<T>(outcome: cumo_ir::Result<Option<T>>) -> Outcome<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::Index => Err(error.into()),
+        _ => Ok(outcome.ok().flatten()),
+    }
+}
+
+#[inline]
+fn read(call: Call<'_>, as_number: bool) -> Outcome<Value> {
+    let object = Object::expect(call.receiver)?;
+    if as_number && let Some(positions) = plain_positions(call.arguments) {
+        let stored = |array: &Array| array.element_offset(&positions)?.map_or(Ok(None), |offset| array.stored_element(offset));
+        if let Some(element) = if_instant(object.peek(stored)?)? {
+            return Ok(from_scalar(element));
+        }
+    }
+    let (subscripts, array) = (subscripts(call.arguments, object.kind)?, object.array()?);
+    let view = compute(|| array.subscript(&subscripts, false).and_then(|view| array.check_allocated().map(|()| view)))?;
+    if as_number && view.ndim() == 0 { element_of(&view).map(from_scalar) } else { Ok(object.wrap_view(view)) }
+}
+
+fn write(call: Call<'_>) -> Outcome<Value> {
+    let Some((&source, given)) = call.arguments.split_last() else { return Err(call.wrong_count(1, usize::MAX)) };
+    let object = Object::expect(call.receiver)?;
+    object.check_writable()?;
+    let number = numbers::plain_number(source);
+    if let (Some(number), Some(positions), Kind::Numeric(dtype)) = (number, plain_positions(given), object.kind) {
+        let element = cumo_array::checked_scalar(dtype, number)?;
+        let written = |array: &Array| array.element_offset(&positions)?.map(|offset| array.try_write_element(offset, element)).transpose();
+        if if_instant(object.peek(written)?)? == Some(true) {
+            return Ok(source);
+        }
+    }
+    let (subscripts, array) = (subscripts(given, object.kind)?, object.array()?);
+    if let (Some(_), [Subscript::Array(mask)]) = (number, &subscripts[..]) && compute(|| array.can_fill_where(mask))? {
+        let element = numbers::scalar(array.dtype(), source)?;
+        return compute(|| array.fill_where(mask, element)).map(|()| source);
+    }
+    store(&compute(|| array.subscript(&subscripts, false))?, source).map(|()| source)
+}
+
+fn extract(call: Call<'_>, as_number: bool) -> Outcome<Value> {
+    let array = receiver(call)?.array()?;
+    if as_number && array.ndim() == 0 { element_of(&array).map(from_scalar) } else { Ok(call.receiver) }
+}
+
+fn allocate(call: Call<'_>) -> Outcome<Value> {
+    let object = receiver(call)?;
+    let array = object.array()?;
+    if !compute(|| array.is_allocated())? {
+        object.check_writable()?;
+        compute(|| array.allocate())?;
+    }
+    Ok(call.receiver)
+}
+
+fn fill(call: Call<'_>) -> Outcome<Value> {
+    let (array, [given]) = (Object::expect(call.receiver)?.writable()?, call.exactly()?);
+    if let Some(source) = Object::of(given) && source.peek(Array::ndim)? == 0 {
+        return store(&array, given).map(|()| call.receiver);
+    }
+    let element = numbers::scalar(array.dtype(), given)?;
+    compute(|| array.fill(element)).map(|()| call.receiver)
+}
+
+/// An array broadcasts. A nested Array is cut, or filled up with zeros.
+fn store(target: &Array, given: Value) -> Outcome<()> {
+    if numbers::plain_number(given).is_some() {
+        let element = numbers::scalar(target.dtype(), given)?;
+        return compute(|| target.fill(element));
+    }
+    let source = match Object::of(given) {
+        Some(object) if object.kind != Kind::Ruby => object.array()?,
+        Some(_) => operands::cast(given, target.dtype(), target.device())?,
+        None => {
+            let contents = if crate::convert::arguments::range_parts(given)?.is_some() { crate::boundary::list(&[given]) } else { operands::unwrapped(given)? };
+            match RArray::from_value(contents) {
+                Some(list) => lists::to_array(list, target.dtype(), target.shape(), target.device())?,
+                None => operands::cast(contents.as_value(), target.dtype(), target.device())?,
+            }
+        }
+    };
+    compute(|| target.store(&source))
+}

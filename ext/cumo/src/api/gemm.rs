@@ -1,0 +1,27 @@
+//! Matrix products.
+
+use cumo_ir::{DType, Scalar};
+use magnus::Value;
+use magnus::value::ReprValue;
+
+use crate::boundary::{Call, Outcome, compute};
+use crate::convert::numbers;
+use crate::convert::operands::{self, deliver};
+use crate::object::Object;
+
+pub fn define(class: Value, dtype: DType) {
+    if dtype.is_inexact() {
+        methods!(class, { "gemm" => gemm });
+    }
+}
+
+fn gemm(call: Call<'_>) -> Outcome<Value> {
+    let (call, [alpha, beta]) = call.keywords(["alpha", "beta"])?;
+    let (a, [b, c]) = (Object::expect(call.receiver)?.array()?, call.at_most(1)?);
+    let factor = |given: Option<Value>, default| given.map_or(Ok(Scalar::integer(a.dtype(), default)), |given| numbers::scalar(a.dtype(), given));
+    let (alpha, beta, target) = (factor(alpha, 1)?, factor(beta, 0)?, c.filter(|c| !c.is_nil()));
+    let operand = |given: Value| operands::cast(given, a.dtype(), a.device());
+    let (b, c) = (operand(b.expect("it is required"))?, target.map(operand).transpose()?);
+    let product = compute(|| a.gemm(&b, c.as_ref(), alpha, beta))?;
+    deliver(target.as_slice(), &|| product.as_recipe())
+}

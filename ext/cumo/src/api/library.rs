@@ -1,0 +1,86 @@
+//! The functions of the `Cumo` module.
+
+use std::sync::atomic::Ordering;
+
+use cumo_array::{Device, Input, pressure};
+use cumo_ir::{DType, Op, stats};
+use magnus::Value;
+use magnus::value::ReprValue;
+
+use crate::boundary::{Call, Outcome, boolean, compute, nil, ruby, switch};
+use crate::convert::arguments::{current_device, device_code, device_name};
+use crate::convert::numbers::{from_integer, from_size};
+use crate::convert::operands::{self, COMPATIBLE_MODE, Operand, is_compatible_mode};
+use crate::object::{Kind, Object};
+
+pub fn define(cumo: Value) {
+    COMPATIBLE_MODE.store(switch("CUMO_COMPATIBLE_MODE", false), Ordering::Relaxed);
+    cumo_array::set_fusion(switch("CUMO_FUSION", true));
+    singleton_methods!(cumo, {
+        "compatible_mode_enabled?" => |call| call.exactly::<0>().map(|_| boolean(is_compatible_mode())),
+        "enable_compatible_mode" => |call| set_compatible_mode(call, true),
+        "disable_compatible_mode" => |call| set_compatible_mode(call, false),
+        "fusion?" => |call| call.exactly::<0>().map(|_| boolean(cumo_array::fusion_is_on())),
+        "fusion=" => |call| call.exactly().map(|[on]| boolean(cumo_array::set_fusion(on.to_bool()))),
+        "device" => |call| call.exactly::<0>().and_then(|_| current_device()).map(from_device),
+        "device_code" => |call| named_device(call.exactly::<1>()?[0]).map(|device| from_integer(device_code(device).into())),
+        "synchronize" => synchronize,
+        "stats" => counters,
+        "findings" => findings,
+        "where" => choose,
+    });
+}
+
+pub fn named_device(name: Value) -> Outcome<Device> {
+    Ok(Device::named(&device_name(name)?)?)
+}
+
+pub fn from_device(device: Device) -> Value {
+    let name = ruby().str_new(&device.to_string());
+    name.freeze();
+    name.as_value()
+}
+
+fn set_compatible_mode(call: Call<'_>, on: bool) -> Outcome<Value> {
+    call.exactly::<0>().map(|_| boolean(COMPATIBLE_MODE.swap(on, Ordering::Relaxed)))
+}
+
+/// Anything that is not an array is done already, so results of either mode may be passed.
+fn synchronize(call: Call<'_>) -> Outcome<Value> {
+    let mut devices = vec![current_device()?];
+    let given = crate::boundary::list(call.arguments).funcall::<_, _, magnus::RArray>("flatten", ())?;
+    for index in 0..given.len() {
+        if let Some(object) = Object::of(crate::convert::arguments::entry(given, index)).filter(|object| object.kind != Kind::Ruby) {
+            let array = object.array()?;
+            compute(|| array.settle())?;
+            devices.push(array.device());
+        }
+    }
+    devices.dedup();
+    devices.into_iter().try_for_each(|device| compute(|| device.synchronize()))?;
+    Ok(nil())
+}
+
+fn counters(call: Call<'_>) -> Outcome<Value> {
+    call.exactly::<0>()?;
+    let hash = ruby().hash_new();
+    for (name, counter) in stats::ALL {
+        hash.aset(ruby().to_symbol(name), counter.get())?;
+    }
+    hash.aset(ruby().to_symbol("live_bytes"), from_size(pressure::live_bytes()))?;
+    Ok(hash.as_value())
+}
+
+fn findings(call: Call<'_>) -> Outcome<Value> {
+    call.exactly::<0>()?;
+    let cpu = format!("CPU: {} threads, {} instructions", cumo_cpu::thread_count(), cumo_cpu::InstructionSet::in_use().name());
+    Ok(ruby().ary_from_iter([cpu].into_iter().chain(cumo_cuda::describe())).as_value())
+}
+
+fn choose(call: Call<'_>) -> Outcome<Value> {
+    let [condition, if_set, if_clear] = call.exactly()?;
+    let model = call.arguments.iter().find_map(|&given| Object::of(given)).map(|object| object.array()).transpose()?;
+    let condition = operands::cast(condition, DType::Bit, model.map_or_else(current_device, |model| Ok(model.device()))?)?;
+    let (if_set, if_clear) = (Operand::of(if_set, None)?, Operand::of(if_clear, None)?);
+    operands::deliver(&[], &|| cumo_array::elementwise(Op::Select, &[Input::Array(&condition), if_set.input(), if_clear.input()]))
+}

@@ -1,0 +1,40 @@
+//! The functions of `NMath`, and of each dtype's `Math`.
+
+use cumo_array::{Input, common_dtype, elementwise_now};
+use cumo_ir::{DType, Op, bail};
+use magnus::Value;
+use smallvec::SmallVec;
+
+use crate::boundary::{Call, Outcome, compute, list};
+use crate::convert::arguments::current_device;
+use crate::convert::operands::{Operand, deliver};
+use crate::object::Object;
+
+/// Without a dtype, it runs on that in which the arguments meet, and on DFloat for integers.
+pub fn apply(call: Call<'_>, op: Op, dtype: Option<DType>) -> Outcome<Value> {
+    run(call, op, dtype, call.arguments)
+}
+
+pub fn frexp(call: Call<'_>, dtype: Option<DType>) -> Outcome<Value> {
+    Ok(list(&[run(call, Op::Mantissa, dtype, &[])?, run(call, Op::Exponent, dtype, &[])?]))
+}
+
+fn run(call: Call<'_>, op: Op, dtype: Option<DType>, candidates: &[Value]) -> Outcome<Value> {
+    if call.arguments.len() != op.arity() {
+        return Err(call.wrong_count(op.arity(), op.arity()));
+    }
+    let operands = call.arguments.iter().map(|&given| Operand::of(given, None)).collect::<Outcome<SmallVec<[_; 2]>>>()?;
+    let inputs: SmallVec<[Input<'_>; 3]> = operands.iter().map(Operand::input).collect();
+    let common = common_dtype(&inputs);
+    let dtype = match (dtype, common) {
+        (Some(dtype), _) => dtype,
+        (None, DType::Bit) => bail!(Type, "Bit has no mathematical functions; cast it first"),
+        (None, _) => if common.is_inexact() { common } else { DType::DFloat },
+    };
+    let is_inplace = candidates.iter().filter_map(|&given| Object::of(given)).any(|object| object.is_inplace.get());
+    if !is_inplace && dtype == common && let Some(result) = compute(|| elementwise_now(op, &inputs))? {
+        return Ok(Object::numeric(result));
+    }
+    let device = inputs.iter().all(|input| matches!(input, Input::Number(_))).then(current_device).transpose()?;
+    deliver(candidates, &|| cumo_array::math(op, dtype, &inputs, &|| Ok(device.expect("there is no array"))))
+}

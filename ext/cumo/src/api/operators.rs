@@ -1,0 +1,154 @@
+//! Elementwise methods.
+
+use cumo_array::{Array, Input, common_dtype, elementwise, elementwise_now};
+use cumo_ir::{DType, Family, Number, Op};
+use magnus::Value;
+use magnus::value::ReprValue;
+
+use super::layout::receiver;
+use crate::boundary::{Call, Outcome, boolean, compute, list, value};
+use crate::classes::classes;
+use crate::convert::arguments::current_device;
+use crate::convert::operands::{self, Operand, deliver};
+use crate::object::{Kind, Object};
+
+pub fn define(class: Value, dtype: DType) {
+    methods!(class, { "==" => equals, "coerce" => coerce });
+    if dtype == DType::Bit {
+        return;
+    }
+    methods!(class, { "**" | "pow" => pow, "quo" => |call| apply(call, Op::Div) });
+    private_methods!(class, { "swap_element_bytes" => |call| apply(call, Op::SwapBytes) });
+    match dtype.family() {
+        Family::Complex => private_methods!(class, { "compose_complex" => compose_complex }),
+        _ => methods!(class, { "divmod" => divmod, "clip" => clip }),
+    }
+    if dtype.family() == Family::Float {
+        methods!(class, { "modf" => modf });
+    }
+}
+
+/// If the other operand holds Ruby objects, the receiver becomes one such too and the call is made again.
+pub fn with_objects(call: Call<'_>) -> Outcome<Option<Value>> {
+    if !call.arguments.first().and_then(|&other| Object::of(other)).is_some_and(|other| other.kind == Kind::Ruby) {
+        return Ok(None);
+    }
+    let objects: Value = classes().robject().funcall("cast", (call.receiver,))?;
+    // SAFETY: it is the ID of the running method.
+    let name = value(unsafe { rb_sys::rb_id2sym(rb_sys::rb_frame_this_func()) });
+    Ok(Some(classes().narray().funcall("resend", (objects, name, list(call.arguments)))?))
+}
+
+#[inline(never)]
+pub fn apply(call: Call<'_>, op: Op) -> Outcome<Value> {
+    let object = Object::expect(call.receiver)?;
+    let (array, is_unary) = (object.array()?, op.arity() == 1);
+    if is_unary {
+        call.exactly::<0>()?;
+        return run(op, &[Input::Array(&array)], &[call.receiver], object.is_inplace.get());
+    }
+    let [given] = call.exactly()?;
+    let (other, is_inplace) = match Object::of(given) {
+        Some(other) if other.kind == Kind::Ruby => return with_objects(call).map(|result| result.expect("it holds objects")),
+        Some(other) => (Operand::of_object(other)?, other.is_inplace.get()),
+        None => (Operand::of(given, Some(&array))?, false),
+    };
+    let own = object.as_literal().filter(|_| matches!(other, Operand::Array(_))).map_or(Input::Array(&array), Input::Number);
+    run(op, &[own, other.input()], &[call.receiver, given], is_inplace || object.is_inplace.get())
+}
+
+#[inline]
+fn run(op: Op, inputs: &[Input<'_>], candidates: &[Value], is_inplace: bool) -> Outcome<Value> {
+    if !is_inplace && let Some(result) = compute(|| elementwise_now(op, inputs))? {
+        return Ok(Object::numeric(result));
+    }
+    deliver(if is_inplace { candidates } else { &[] }, &|| elementwise(op, inputs))
+}
+
+/// For a method with one operand, which holds numbers.
+fn both_sides(call: Call<'_>) -> Outcome<(Array, Operand)> {
+    let array = Object::expect(call.receiver)?.array()?;
+    Operand::of(call.exactly::<1>()?[0], Some(&array)).map(|other| (array, other))
+}
+
+fn pow(call: Call<'_>) -> Outcome<Value> {
+    if let Some(result) = with_objects(call)? {
+        return Ok(result);
+    }
+    let (base, exponent) = both_sides(call)?;
+    if matches!(exponent, Operand::Number(Number::Integer(2))) {
+        return run(Op::Square, &[Input::Array(&base)], &[call.receiver], Object::expect(call.receiver)?.is_inplace.get());
+    }
+    deliver(&[call.receiver, call.arguments[0]], &|| cumo_array::pow(&base, exponent.input()))
+}
+
+fn divmod(call: Call<'_>) -> Outcome<Value> {
+    if let Some(result) = with_objects(call)? {
+        return Ok(result);
+    }
+    let (array, divisor) = both_sides(call)?;
+    let part = |op| deliver(&[], &|| elementwise(op, &[Input::Array(&array), divisor.input()]));
+    Ok(list(&[part(Op::Quotient)?, part(Op::Rem)?]))
+}
+
+fn modf(call: Call<'_>) -> Outcome<Value> {
+    let array = receiver(call)?.array()?;
+    let part = |op| deliver(&[], &|| elementwise(op, &[Input::Array(&array)]));
+    Ok(list(&[part(Op::Fraction)?, part(Op::Trunc)?]))
+}
+
+fn clip(call: Call<'_>) -> Outcome<Value> {
+    let (array, [least, greatest]) = (Object::expect(call.receiver)?.array()?, call.exactly()?);
+    let limit = |given: Value| if given.is_nil() { Ok(None) } else { Operand::of(given, Some(&array)).map(Some) };
+    let (least, greatest) = (limit(least)?, limit(greatest)?);
+    deliver(&[call.receiver], &|| cumo_array::clip(&array, least.as_ref().map(Operand::input), greatest.as_ref().map(Operand::input)))
+}
+
+fn compose_complex(call: Call<'_>) -> Outcome<Value> {
+    let (array, [re, im]) = (Object::expect(call.receiver)?.array()?, call.exactly()?);
+    let (re, im) = (Operand::of(re, None)?, Operand::of(im, None)?);
+    deliver(&[], &|| cumo_array::math(Op::Complex, array.dtype(), &[re.input(), im.input()], &|| Ok(array.device())))
+}
+
+/// `maximum` and `minimum` of a class. `ops` are for a NaN that loses, and for one that wins.
+pub fn extremum(call: Call<'_>, dtype: DType, ops: [Op; 2]) -> Outcome<Value> {
+    let (call, [nan]) = call.keywords(["nan"])?;
+    let (given, device) = (call.exactly::<2>()?, current_device()?);
+    let placed = given.iter().find_map(|&side| Object::of(side)).map(|object| object.peek(Array::device)).transpose()?;
+    let [left, right] = given.map(|side| operands::cast(side, dtype, placed.unwrap_or(device)));
+    let (left, right, op) = (left?, right?, ops[usize::from(dtype.is_inexact() && nan.is_some_and(Value::to_bool))]);
+    deliver(&given, &|| elementwise(op, &[Input::Array(&left), Input::Array(&right)]))
+}
+
+/// A number or a list is cast to the receiver's class first. What can't be is unequal.
+fn equals(call: Call<'_>) -> Outcome<Value> {
+    let (array, [given]) = (Object::expect(call.receiver)?.array()?, call.exactly()?);
+    let other = match Object::of(given) {
+        Some(other) if other.kind == Kind::Ruby => return Ok(with_objects(call)?.expect("it holds objects")),
+        Some(other) => other.array()?,
+        None => match operands::cast(given, array.dtype(), array.device()) {
+            Ok(other) => other,
+            Err(crate::boundary::Failure::Ours(_)) => return Ok(boolean(false)),
+            Err(failure) => return Err(failure),
+        },
+    };
+    Ok(boolean(array.shape() == other.shape() && compute(|| array.equals(&other))?))
+}
+
+fn coerce(call: Call<'_>) -> Outcome<Value> {
+    let (array, other) = both_sides(call)?;
+    let dtype = common_dtype(&[Input::Array(&array), other.input()]);
+    let coerced = match other {
+        Operand::Array(_) if Object::of(call.arguments[0]).is_some_and(|other| other.kind == Kind::Numeric(dtype)) => call.arguments[0],
+        Operand::Array(other) => Object::numeric(compute(|| other.cast(dtype))?),
+        Operand::Number(number) => {
+            let element = cumo_array::checked_scalar(dtype, number)?;
+            let coerced = Object::numeric(Array::uniform(element, &[], array.device())?);
+            if let Number::Integer(whole) = number && !dtype.is_inexact() && element.number() != number {
+                Object::expect(coerced)?.literal.set(i64::try_from(whole).ok());
+            }
+            coerced
+        }
+    };
+    Ok(list(&[coerced, call.receiver]))
+}

@@ -1,0 +1,86 @@
+//! Filling arrays with sequences and with random numbers.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use cumo_array::{Array, Generator, Recipe, checked_scalar};
+use cumo_ir::{Algorithm, Complex, DType, Number, Result, bail};
+use magnus::Value;
+use magnus::value::ReprValue;
+
+use crate::boundary::{Call, Outcome, compute, nil};
+use crate::convert::numbers::{self, number};
+use crate::object::Object;
+
+static GENERATOR: Generator = Generator::new(Algorithm::Philox4x32, 0);
+
+pub fn define_shared(narray: Value) {
+    singleton_methods!(narray, { "srand" => srand });
+}
+
+pub fn define(class: Value, dtype: DType) {
+    if dtype != DType::Bit {
+        methods!(class, { "seq" | "indgen" => seq, "eye" => eye, "rand" => rand });
+    }
+    if dtype.is_inexact() {
+        methods!(class, { "logseq" => logseq, "rand_norm" => rand_norm });
+    }
+}
+
+fn number_or(given: Option<Value>, default: Number) -> Outcome<Number> {
+    given.filter(|given| !given.is_nil()).map_or(Ok(default), number)
+}
+
+fn overwrite(call: Call<'_>, array: &Array, recipe: &dyn Fn() -> Result<Recipe>) -> Outcome<Value> {
+    compute(|| recipe()?.write_to(array)).map(|()| call.receiver)
+}
+
+fn seq(call: Call<'_>) -> Outcome<Value> {
+    let [first, step] = call.at_most(0)?;
+    let (first, step) = (number_or(first, Number::Integer(0))?, number_or(step, Number::Integer(1))?);
+    let array = Object::expect(call.receiver)?.writable()?;
+    overwrite(call, &array, &|| array.sequence(first, step))
+}
+
+fn logseq(call: Call<'_>) -> Outcome<Value> {
+    let [first, step, base] = call.at_most(2)?;
+    let (first, step) = (number_or(first, Number::Integer(0))?, number_or(step, Number::Integer(1))?);
+    let (base, array) = (number_or(base, Number::Integer(10))?, Object::expect(call.receiver)?.writable()?);
+    overwrite(call, &array, &|| array.log_sequence(first, step, base))
+}
+
+fn eye(call: Call<'_>) -> Outcome<Value> {
+    let [element, offset] = call.at_most(0)?;
+    let (element, offset) = (number_or(element, Number::Integer(1))?, offset.map_or(Ok(0), numbers::integer)?);
+    let array = Object::expect(call.receiver)?.writable()?;
+    overwrite(call, &array, &|| array.eye(checked_scalar(array.dtype(), element)?, offset))
+}
+
+fn srand(call: Call<'_>) -> Outcome<Value> {
+    let seed = match call.at_most::<1>(0)? {
+        [Some(seed)] if !seed.is_nil() => checked_scalar(DType::UInt64, number(seed)?)?.get(),
+        _ => SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_nanos() as u64) ^ u64::from(std::process::id()) << 40,
+    };
+    GENERATOR.seed(seed);
+    Ok(nil())
+}
+
+fn rand(call: Call<'_>) -> Outcome<Value> {
+    let (limits, array) = (call.at_most::<2>(0)?, Object::expect(call.receiver)?.writable()?);
+    let (low, high) = match limits {
+        [Some(low), Some(high)] => (number(low)?, number(high)?),
+        [Some(high), None] => (Number::Integer(0), number(high)?),
+        _ if array.dtype().is_integer() => bail!(Argument, "integers need an upper limit"),
+        _ if array.dtype().is_complex() => (Number::Integer(0), Number::Complex(Complex::new(1.0, 1.0))),
+        _ => (Number::Integer(0), Number::Integer(1)),
+    };
+    let words = GENERATOR.reserve(&array);
+    overwrite(call, &array, &|| words.uniform(&array, low, high))
+}
+
+fn rand_norm(call: Call<'_>) -> Outcome<Value> {
+    let [mean, deviation] = call.at_most(0)?;
+    let (mean, deviation) = (number_or(mean, Number::Integer(0))?, deviation.map_or(Ok(1.0), numbers::float)?);
+    let array = Object::expect(call.receiver)?.writable()?;
+    let words = GENERATOR.reserve(&array);
+    overwrite(call, &array, &|| words.normal(&array, mean, deviation))
+}

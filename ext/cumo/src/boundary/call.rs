@@ -1,0 +1,127 @@
+//! One call from Ruby: its arguments, and what becomes of its failure.
+
+use std::collections::HashSet;
+use std::ffi::c_int;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use cumo_ir::{bail, error, stats};
+use magnus::r_hash::ForEach;
+use magnus::rb_sys::AsRawValue;
+use magnus::value::ReprValue;
+use magnus::{RHash, Symbol, Value};
+use rb_sys::VALUE;
+
+use super::{Outcome, ruby, value};
+
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub receiver: Value,
+    pub arguments: &'a [Value],
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    pub fn exactly<const N: usize>(&self) -> Outcome<[Value; N]> {
+        self.arguments.try_into().map_err(|_| self.wrong_count(N, N))
+    }
+
+    /// The first `required` are there.
+    pub fn at_most<const N: usize>(&self, required: usize) -> Outcome<[Option<Value>; N]> {
+        if !(required..=N).contains(&self.arguments.len()) {
+            return Err(self.wrong_count(required, N));
+        }
+        Ok(std::array::from_fn(|position| self.arguments.get(position).copied()))
+    }
+
+    #[cold]
+    pub fn wrong_count(&self, least: usize, most: usize) -> super::Failure {
+        let expected = match most {
+            usize::MAX => format!("{least}+"),
+            _ if most == least => least.to_string(),
+            _ => format!("{least}..{most}"),
+        };
+        error!(Argument, "wrong number of arguments (given {}, expected {expected})", self.arguments.len()).into()
+    }
+
+    /// The call without its keywords, and their values. A nil counts as absent.
+    #[inline]
+    pub fn keywords<const N: usize>(self, names: [&str; N]) -> Outcome<(Call<'a>, [Option<Value>; N])> {
+        let mut found = [None; N];
+        match self.arguments.split_last().and_then(|(last, rest)| Some((RHash::from_value(*last)?, rest))) {
+            Some((hash, arguments)) => read_keywords(hash, &names, &mut found).map(|()| (Call { arguments, ..self }, found)),
+            None => Ok((self, found)),
+        }
+    }
+
+    /// Such as `Cumo::DFloat#sum`, or `Cumo::NMath.sqrt`.
+    pub(super) fn method_name(&self) -> String {
+        // SAFETY: the call's frame is Ruby's current one, and the receiver is live.
+        let (name, owner) = unsafe {
+            let is_module = magnus::RModule::from_value(self.receiver).is_some() || magnus::RClass::from_value(self.receiver).is_some();
+            let owner = if is_module { format!("{}.", self.receiver.inspect()) } else { format!("{}#", self.receiver.classname()) };
+            (rb_sys::rb_frame_callee(), owner)
+        };
+        // SAFETY: it is the ID of the running method.
+        if name == 0 { owner } else { format!("{owner}{}", value(unsafe { rb_sys::rb_id2sym(name) })) }
+    }
+}
+
+fn read_keywords(hash: RHash, names: &[&str], found: &mut [Option<Value>]) -> Outcome<()> {
+    let mut unknown = None;
+    hash.foreach(|key: Value, given: Value| {
+        let name = Symbol::from_value(key).and_then(|symbol| symbol.name().ok());
+        match names.iter().position(|known| Some(*known) == name.as_deref()) {
+            Some(position) => found[position] = Some(given).filter(|given| !given.is_nil()),
+            None => unknown = Some(key),
+        }
+        Ok(ForEach::Continue)
+    })?;
+    match unknown {
+        Some(key) => bail!(Argument, "unknown keyword: {}", key.inspect()),
+        None => Ok(()),
+    }
+}
+
+/// `OFF`, `0` and `NO` mean off, and any other value on.
+pub fn switch(name: &str, default: bool) -> bool {
+    std::env::var_os(name).map_or(default, |setting| !["OFF", "0", "NO"].iter().any(|off| setting == *off))
+}
+
+pub(super) static WARNS_OF_WAITS: LazyLock<bool> = LazyLock::new(|| switch("CUMO_SHOW_WARNING", false));
+pub(super) static WARNS_ONCE: LazyLock<bool> = LazyLock::new(|| switch("CUMO_SHOW_WARNING_ONCE", true));
+
+#[cold]
+fn warn_of_wait(call: Call<'_>) {
+    static WARNED: LazyLock<Mutex<HashSet<String>>> = LazyLock::new(Mutex::default);
+    let method = call.method_name();
+    if !*WARNS_ONCE || WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert(method.clone()) {
+        let line = format!("Warning: {method} makes the host wait for the device\n");
+        // SAFETY: `rb_gv_get` takes any name. A failure to write a warning is not the caller's.
+        let _ = value(unsafe { rb_sys::rb_gv_get(c"$stderr".as_ptr()) }).funcall::<_, _, Value>("write", (ruby().str_new(&line),));
+    }
+}
+
+/// Runs a method's body. Its failure or panic is raised once no Rust frame is left to jump over.
+///
+/// # Safety
+/// Ruby has called the method with these arguments.
+#[inline(never)]
+pub unsafe fn enter(count: c_int, arguments: *const VALUE, receiver: VALUE, body: fn(Call<'_>) -> Outcome<Value>) -> VALUE {
+    // SAFETY: the caller's promise; a `Value` is a `VALUE`.
+    let arguments = if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(arguments.cast(), count as usize) } };
+    let call = Call { receiver: value(receiver), arguments };
+    let downloads = WARNS_OF_WAITS.then(|| stats::DOWNLOADS.get());
+    let exception = match catch_unwind(AssertUnwindSafe(|| body(call))) {
+        Ok(Ok(result)) => {
+            if downloads.is_some_and(|before| stats::DOWNLOADS.get() != before) {
+                warn_of_wait(call);
+            }
+            return result.as_raw();
+        }
+        Ok(Err(failure)) => failure.into_exception(call),
+        Err(panic) => super::Failure::from_panic(panic).into_exception(call),
+    };
+    // SAFETY: nothing in this frame needs dropping, and the frames above it are Ruby's.
+    unsafe { magnus::rb_sys::resume_error(exception) }
+}

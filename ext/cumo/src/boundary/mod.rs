@@ -1,0 +1,57 @@
+//! Crossing between Ruby and Rust: calls, exceptions, panics, Ruby's lock and its collector.
+
+#[macro_use]
+mod definition;
+mod call;
+mod failure;
+mod waiting;
+
+pub use call::{Call, enter, switch};
+pub use definition::*;
+pub use failure::{Failure, Outcome};
+use magnus::rb_sys::{AsRawValue, FromRawValue};
+use magnus::{Ruby, Value};
+use rb_sys::VALUE;
+pub use waiting::compute;
+
+pub fn start() {
+    // A panic becomes an exception that carries its message.
+    std::panic::set_hook(Box::new(|_| {}));
+    std::sync::LazyLock::force(&call::WARNS_OF_WAITS);
+    std::sync::LazyLock::force(&call::WARNS_ONCE);
+    waiting::start();
+}
+
+#[inline]
+pub fn ruby() -> Ruby {
+    // SAFETY: this crate's code runs in Ruby's threads, and the work that `compute` runs without the lock never calls this.
+    unsafe { Ruby::get_unchecked() }
+}
+
+/// For what Ruby's C API has just returned.
+#[inline]
+pub fn value(raw: VALUE) -> Value {
+    // SAFETY: every caller passes a live object, straight from Ruby.
+    unsafe { Value::from_raw(raw) }
+}
+
+#[inline]
+pub fn nil() -> Value {
+    value(rb_sys::Qnil as VALUE)
+}
+
+#[inline]
+pub fn boolean(truth: bool) -> Value {
+    value(if truth { rb_sys::Qtrue } else { rb_sys::Qfalse } as VALUE)
+}
+
+/// Runs C calls that may raise. They must leave nothing to drop, since an exception jumps over them.
+#[inline]
+pub fn protect(calls: impl FnOnce() -> Value) -> Outcome<Value> {
+    Ok(value(magnus::rb_sys::protect(|| calls().as_raw())?))
+}
+
+pub fn list(items: &[Value]) -> Value {
+    // SAFETY: a `Value` is a `VALUE`, and the items are on the stack, where the collector sees them.
+    value(unsafe { rb_sys::rb_ary_new_from_values(items.len() as _, items.as_ptr().cast()) })
+}

@@ -1,0 +1,119 @@
+//! Running array work: with Ruby's lock if it is short, without it if it is long, and again after a collection.
+
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use cumo_array::pressure::{self, Collection};
+use cumo_ir::interrupt::Interrupt;
+use cumo_ir::{Error, ErrorKind, Result, patience};
+use magnus::value::ReprValue;
+use magnus::{Value, kwargs};
+
+use super::{Failure, Outcome, nil, protect, ruby};
+
+/// Work that is interrupted starts again, so each try ignores interrupts for twice as long as the one before.
+const FIRST_GRACE: Duration = Duration::from_millis(20);
+/// `RB_NOGVL_INTR_FAIL`, without which an interrupt would jump over Rust frames, and `RB_NOGVL_UBF_ASYNC_SAFE`.
+const NOGVL_FLAGS: i32 = 1 | 2;
+
+static UNLOCKED_THREADS: AtomicUsize = AtomicUsize::new(0);
+
+pub(super) fn start() {
+    /// A child would inherit the locks that such a thread holds, and not the thread.
+    unsafe extern "C" fn before_fork() {
+        while UNLOCKED_THREADS.load(Ordering::Acquire) > 0 {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+    }
+
+    patience::hurry();
+    // SAFETY: the handler only waits, and the extension is never unloaded.
+    unsafe { libc::pthread_atfork(Some(before_fork), None, None) };
+}
+
+/// Runs work that may be run more than once, and that must not call Ruby.
+#[inline]
+pub fn compute<T>(mut work: impl FnMut() -> Result<T>) -> Outcome<T> {
+    let result = work().or_else(|error| {
+        let mut result = None;
+        recover(error, &mut || work().map(|done| result = Some(done))).map(|()| result.expect("it succeeded"))
+    })?;
+    if pressure::is_high() {
+        relieve_pressure()?;
+    }
+    Ok(result)
+}
+
+#[cold]
+fn relieve_pressure() -> Outcome<()> {
+    let mut outcome = Ok(());
+    pressure::relieve(|collection| {
+        if outcome.is_ok() {
+            outcome = collect(collection);
+        }
+    });
+    outcome
+}
+
+fn collect(collection: Collection) -> Outcome<()> {
+    let options = kwargs!(&ruby(), "full_mark" => collection == Collection::Major);
+    Ok(ruby().module_gc().funcall::<_, _, Value>("start", (options,)).map(drop)?)
+}
+
+#[cold]
+fn recover(mut error: Error, work: &mut dyn FnMut() -> Result<()>) -> Outcome<()> {
+    let (mut grace, mut has_collected) = (FIRST_GRACE, false);
+    loop {
+        match error.kind() {
+            ErrorKind::WouldBlock => {}
+            ErrorKind::Interrupted => grace = grace.saturating_mul(2),
+            ErrorKind::HostOutOfMemory | ErrorKind::DeviceOutOfMemory if !has_collected => {
+                collect(Collection::Major)?;
+                pressure::release_free_blocks();
+                has_collected = true;
+            }
+            _ => return Err(error.into()),
+        }
+        match without_lock(work, grace)? {
+            Ok(()) => return Ok(()),
+            Err(next) => error = next,
+        }
+    }
+}
+
+fn without_lock(work: &mut dyn FnMut() -> Result<()>, grace: Duration) -> Outcome<Result<()>> {
+    unsafe extern "C" fn run(task: *mut c_void) -> *mut c_void {
+        // SAFETY: it is the closure below, which outlives the call.
+        unsafe { (*task.cast::<&mut dyn FnMut()>())() };
+        ptr::null_mut()
+    }
+
+    unsafe extern "C" fn raise(interrupt: *mut c_void) {
+        // SAFETY: it is the interrupt below, which outlives the call.
+        unsafe { &*interrupt.cast::<Interrupt>() }.raise();
+    }
+
+    loop {
+        protect(|| {
+            // SAFETY: we hold Ruby's lock.
+            unsafe { rb_sys::rb_thread_check_ints() };
+            nil()
+        })?;
+        let (interrupt, mut outcome) = (Interrupt::after(grace), None);
+        let mut task: &mut dyn FnMut() = &mut || {
+            outcome = Some(catch_unwind(AssertUnwindSafe(|| patience::while_waiting(&interrupt, &mut *work))));
+            UNLOCKED_THREADS.fetch_sub(1, Ordering::Release);
+        };
+        UNLOCKED_THREADS.fetch_add(1, Ordering::Relaxed);
+        // SAFETY: the task catches panics and does not call Ruby, and raising the interrupt is one atomic store.
+        unsafe { rb_sys::rb_nogvl(Some(run), (&raw mut task).cast(), Some(raise), (&raw const interrupt).cast_mut().cast(), NOGVL_FLAGS) };
+        match outcome {
+            Some(outcome) => return outcome.map_err(Failure::from_panic),
+            // An interrupt came first, so the task never ran.
+            None => UNLOCKED_THREADS.fetch_sub(1, Ordering::Relaxed),
+        };
+    }
+}

@@ -1,0 +1,228 @@
+//! The Ruby object that wraps an array.
+
+use std::cell::{Cell, UnsafeCell};
+use std::ffi::c_void;
+use std::sync::LazyLock;
+
+use cumo_array::Array;
+use cumo_ir::{DType, Number, bail, error};
+use magnus::Value;
+use magnus::rb_sys::AsRawValue;
+use magnus::value::ReprValue;
+use rb_sys::{VALUE, rb_data_type_t};
+
+use crate::boundary::{Outcome, nil, value};
+use crate::classes::classes;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Numeric(DType),
+    /// RObject and Struct. Their array only gives the layout; Ruby keeps the elements.
+    Ruby,
+}
+
+/// Its fields change only under Ruby's lock and while it is not frozen, and only a frozen one is shared by Ractors.
+pub struct Object {
+    pub kind: Kind,
+    /// `None` before `initialize`.
+    array: UnsafeCell<Option<Array>>,
+    /// For a view, the array that it was first taken from; otherwise nil.
+    owner: Cell<VALUE>,
+    pub is_inplace: Cell<bool>,
+    pub is_byte_swapped: Cell<bool>,
+    /// The number that `coerce` made it from, where the dtype could not hold that.
+    pub literal: Cell<Option<i64>>,
+}
+
+struct DataType(rb_data_type_t);
+
+// SAFETY: it is never changed, and its pointers are to statics.
+unsafe impl Sync for DataType {}
+// SAFETY: as above.
+unsafe impl Send for DataType {}
+
+static DATA_TYPE: LazyLock<DataType> = LazyLock::new(|| {
+    unsafe extern "C" fn mark(object: *mut c_void) {
+        // SAFETY: Ruby passes the pointer that was wrapped.
+        unsafe { rb_sys::rb_gc_mark_movable((*object.cast::<Object>()).owner.get()) };
+    }
+
+    unsafe extern "C" fn compact(object: *mut c_void) {
+        // SAFETY: as above.
+        unsafe {
+            let owner = &(*object.cast::<Object>()).owner;
+            owner.set(rb_sys::rb_gc_location(owner.get()));
+        }
+    }
+
+    unsafe extern "C" fn free(object: *mut c_void) {
+        // SAFETY: it came from `Box::into_raw`, and Ruby frees it once.
+        drop(unsafe { Box::from_raw(object.cast::<Object>()) });
+    }
+
+    use rb_sys::rbimpl_typeddata_flags::*;
+    // SAFETY: all zeros are null pointers and no flags.
+    let mut data_type: rb_data_type_t = unsafe { std::mem::zeroed() };
+    data_type.wrap_struct_name = c"Cumo::NArray".as_ptr();
+    data_type.function.dmark = Some(mark);
+    data_type.function.dcompact = Some(compact);
+    data_type.function.dfree = Some(free);
+    // An owner is set before the object exists and never to another object, so no write barrier is needed.
+    data_type.flags = RUBY_TYPED_FREE_IMMEDIATELY as VALUE | RUBY_TYPED_WB_PROTECTED as VALUE | RUBY_TYPED_FROZEN_SHAREABLE as VALUE;
+    DataType(data_type)
+});
+
+impl Object {
+    #[inline]
+    fn wrap(class: Value, kind: Kind, array: Option<Array>, owner: Value) -> Value {
+        let (array, literal) = (UnsafeCell::new(array), Cell::new(None));
+        let object = Object { kind, array, owner: owner.as_raw().into(), is_inplace: false.into(), is_byte_swapped: false.into(), literal };
+        // SAFETY: the data type's functions take an `Object`.
+        let wrapper = value(unsafe { rb_sys::rb_data_typed_object_wrap(class.as_raw(), Box::into_raw(Box::new(object)).cast(), &DATA_TYPE.0) });
+        // The allocation may have run the collector, which sees the owner only while it is on the stack.
+        std::hint::black_box(owner);
+        wrapper
+    }
+
+    pub fn blank(class: Value, kind: Kind) -> Value {
+        Object::wrap(class, kind, None, nil())
+    }
+
+    /// A new array, in its dtype's class.
+    #[inline]
+    pub fn numeric(array: Array) -> Value {
+        Object::wrap(classes().of(array.dtype()), Kind::Numeric(array.dtype()), Some(array), nil())
+    }
+
+    #[inline]
+    pub fn of<'a>(candidate: Value) -> Option<Handle<'a>> {
+        let raw = candidate.as_raw();
+        // SAFETY: the type is checked before the data is read, and the handle keeps the wrapper on the stack.
+        unsafe {
+            let is_data = !rb_sys::macros::SPECIAL_CONST_P(raw) && rb_sys::macros::RB_BUILTIN_TYPE(raw) == rb_sys::ruby_value_type::RUBY_T_DATA;
+            (is_data && rb_sys::rb_typeddata_is_kind_of(raw, &DATA_TYPE.0) != 0)
+                .then(|| Handle { value: candidate, object: &*rb_sys::macros::RTYPEDDATA_GET_DATA(raw).cast() })
+        }
+    }
+
+    #[inline]
+    pub fn expect<'a>(candidate: Value) -> Outcome<Handle<'a>> {
+        // SAFETY: the name is copied at once.
+        Object::of(candidate).ok_or_else(|| error!(Type, "expected an array, not {}", unsafe { candidate.classname() }).into())
+    }
+}
+
+/// A wrapper and what it wraps. Whoever holds one must keep the wrapper alive, as Ruby does a call's arguments.
+#[derive(Clone, Copy)]
+pub struct Handle<'a> {
+    pub value: Value,
+    object: &'a Object,
+}
+
+impl std::ops::Deref for Handle<'_> {
+    type Target = Object;
+
+    #[inline]
+    fn deref(&self) -> &Object {
+        self.object
+    }
+}
+
+impl Handle<'_> {
+    /// Looks at the array. `look` must neither call Ruby nor release its lock, since either lets the array be replaced.
+    #[inline]
+    pub fn peek<T>(&self, look: impl FnOnce(&Array) -> T) -> Outcome<T> {
+        // SAFETY: see above, and `Object`.
+        match unsafe { &*self.array.get() } {
+            Some(array) => Ok(look(array)),
+            None => bail!(Runtime, "the array has not been initialized"),
+        }
+    }
+
+    #[inline]
+    pub fn array(&self) -> Outcome<Array> {
+        self.peek(Array::clone)
+    }
+
+    /// The array, which must hold numbers.
+    #[inline]
+    pub fn numbers(&self) -> Outcome<Array> {
+        if self.kind == Kind::Ruby {
+            // SAFETY: the name is copied at once.
+            bail!(Type, "expected an array of numbers, not {}", unsafe { self.value.classname() });
+        }
+        self.array()
+    }
+
+    /// The array, if it may be written.
+    #[inline]
+    pub fn writable(&self) -> Outcome<Array> {
+        self.check_writable().and_then(|()| self.array())
+    }
+
+    #[inline]
+    pub fn check_writable(&self) -> Outcome<()> {
+        self.check_not_frozen()?;
+        if self.is_view() && self.owner().is_frozen() {
+            bail!(Frozen, "can't write into a view of a frozen array");
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn check_not_frozen(&self) -> Outcome<()> {
+        if self.value.is_frozen() {
+            bail!(Frozen, "can't modify a frozen array");
+        }
+        Ok(())
+    }
+
+    /// Gives it another array. With `is_new`, that is no view of what it was one of.
+    pub fn replace(&self, array: Array, is_new: bool) -> Outcome<()> {
+        self.check_not_frozen()?;
+        // SAFETY: see `Object`; a reference to the old array lives only inside `peek`.
+        unsafe { *self.array.get() = Some(array) };
+        self.literal.set(None);
+        if is_new {
+            self.owner.set(nil().as_raw());
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn is_view(&self) -> bool {
+        !value(self.owner.get()).is_nil()
+    }
+
+    #[inline]
+    pub fn owner(&self) -> Value {
+        if self.is_view() { value(self.owner.get()) } else { self.value }
+    }
+
+    /// The number that it stands for, unless it has been written since `coerce` made it.
+    #[inline]
+    pub fn as_literal(&self) -> Option<Number> {
+        self.literal.get().filter(|_| matches!(self.peek(Array::write_count), Ok(0))).map(|whole| Number::Integer(whole.into()))
+    }
+
+    /// A view of its elements, in its class.
+    #[inline]
+    pub fn wrap_view(&self, array: Array) -> Value {
+        let view = Object::wrap(self.class(), self.kind, Some(array), self.owner());
+        if self.is_byte_swapped.get() && let Some(view) = Object::of(view) {
+            view.is_byte_swapped.set(true);
+        }
+        view
+    }
+
+    /// A new array in its class.
+    pub fn wrap_sibling(&self, array: Array) -> Value {
+        Object::wrap(self.class(), self.kind, Some(array), nil())
+    }
+
+    #[inline]
+    fn class(&self) -> Value {
+        // SAFETY: the wrapper is live.
+        value(unsafe { rb_sys::rb_obj_class(self.value.as_raw()) })
+    }
+}
