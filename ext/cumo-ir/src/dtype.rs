@@ -82,7 +82,7 @@ impl DType {
 
     /// A complex number becomes a real one only through `real`, `imag` or `abs`.
     pub const fn casts_to(self, target: DType) -> bool {
-        !self.is_complex() || target.is_complex() || matches!(target, DType::Bit)
+        !self.is_complex() || target.is_complex()
     }
 
     /// The least and the greatest value of an integer type or of Bit.

@@ -10,7 +10,6 @@ pub enum ErrorKind {
     Argument,
     Cast,
     Dimension,
-    Frozen,
     Index,
     LocalJump,
     NotContiguous,

@@ -4,7 +4,7 @@ use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
 use std::sync::LazyLock;
 
-use cumo_array::Array;
+use cumo_array::{Array, Axes};
 use cumo_ir::{DType, Number, bail, error};
 use magnus::Value;
 use magnus::rb_sys::AsRawValue;
@@ -30,6 +30,8 @@ pub struct Object {
     owner: Cell<VALUE>,
     pub is_inplace: Cell<bool>,
     pub is_byte_swapped: Cell<bool>,
+    /// The axes that its subscripts marked for reductions.
+    pub marked_axes: Cell<Axes>,
     /// The number that `coerce` made it from, where the dtype could not hold that.
     pub literal: Cell<Option<i64>>,
 }
@@ -76,7 +78,7 @@ impl Object {
     #[inline]
     fn wrap(class: Value, kind: Kind, array: Option<Array>, owner: Value) -> Value {
         let (array, literal) = (UnsafeCell::new(array), Cell::new(None));
-        let object = Object { kind, array, owner: owner.as_raw().into(), is_inplace: false.into(), is_byte_swapped: false.into(), literal };
+        let object = Object { kind, array, owner: owner.as_raw().into(), is_inplace: false.into(), is_byte_swapped: false.into(), marked_axes: Cell::default(), literal };
         // SAFETY: the data type's functions take an `Object`.
         let wrapper = value(unsafe { rb_sys::rb_data_typed_object_wrap(class.as_raw(), Box::into_raw(Box::new(object)).cast(), &DATA_TYPE.0) });
         // The allocation may have run the collector, which sees the owner only while it is on the stack.
@@ -164,7 +166,7 @@ impl Handle<'_> {
     pub fn check_writable(&self) -> Outcome<()> {
         self.check_not_frozen()?;
         if self.is_view() && self.owner().is_frozen() {
-            bail!(Frozen, "can't write into a view of a frozen array");
+            bail!(Runtime, "can't write into a view of a frozen array");
         }
         Ok(())
     }
@@ -172,7 +174,7 @@ impl Handle<'_> {
     #[inline]
     pub fn check_not_frozen(&self) -> Outcome<()> {
         if self.value.is_frozen() {
-            bail!(Frozen, "can't modify a frozen array");
+            bail!(Runtime, "can't modify a frozen array");
         }
         Ok(())
     }
@@ -183,6 +185,7 @@ impl Handle<'_> {
         // SAFETY: see `Object`; a reference to the old array lives only inside `peek`.
         unsafe { *self.array.get() = Some(array) };
         self.literal.set(None);
+        self.marked_axes.take();
         if is_new {
             self.owner.set(nil().as_raw());
         }

@@ -64,7 +64,11 @@ module Cumo
         owner.storage ||= new_storage
       end
 
-      def readable_view(subscripts) = subscript_view(*subscripts).tap { readable_storage }
+      # Numo reshapes what a nested list picks, which copies it.
+      def readable_view(subscripts)
+        view = subscript_view(*subscripts).tap { readable_storage }
+        view.ndim > 1 && (subscripts in [Array | NArray]) ? view.dup : view
+      end
 
       # The source of a store, in the receiver's shape. Leading axes of extent 1 may be left over.
       def fitted(source)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cumo_ir::{DType, Layout, Number, Op, Result, Scalar, Shape, Strides, bail, error, extent};
 use smallvec::SmallVec;
 
+use super::Axes;
 use crate::array::Array;
 use crate::pending::Formula;
 use crate::storage::{Block, Term, View};
@@ -25,6 +26,8 @@ pub struct Range {
 pub enum Subscript {
     At(i64),
     Range(Range),
+    /// A whole axis, which reductions of the view then run along unless they are told otherwise.
+    Marked,
     NewAxis,
     /// As many whole axes as the other subscripts leave.
     Rest,
@@ -74,6 +77,23 @@ fn checked_position(position: i128, extent: usize) -> Result<usize> {
     Ok(from_start as usize)
 }
 
+impl Subscript {
+    /// The axes of a view, of `ndim` in all, that come from [`Subscript::Marked`].
+    pub fn marked_axes(subscripts: &[Subscript], keeps_axes: bool, ndim: usize) -> Axes {
+        let width = |subscript: &Subscript| match subscript {
+            Subscript::At(_) => usize::from(keeps_axes),
+            Subscript::Array(list) if list.dtype() != DType::Bit => list.ndim(),
+            Subscript::Rest => 0,
+            _ => 1,
+        };
+        let (rest, mut next) = (ndim.saturating_sub(subscripts.iter().map(width).sum()), 0);
+        subscripts.iter().fold(Axes::default(), |axes, subscript| {
+            next += if matches!(subscript, Subscript::Rest) { rest } else { width(subscript) };
+            if matches!(subscript, Subscript::Marked) { axes.with(next as i64 - 1, ndim).unwrap_or(axes) } else { axes }
+        })
+    }
+}
+
 impl Array {
     /// The offset of the element that one flat position, or one position for each axis, names. `None` for any
     /// other number of positions, and for a view with index lists.
@@ -107,6 +127,9 @@ impl Array {
             [Subscript::Array(mask)] if mask.dtype() == DType::Bit && mask.shape() != self.shape() => {
                 bail!(Shape, "a mask of shape {:?} does not fit shape {:?}", mask.shape(), self.shape());
             }
+            [Subscript::Array(mask)] if mask.dtype() == DType::Bit && self.ndim() > 1 => {
+                return self.flatten()?.subscript(&[Subscript::Array(mask.dup()?.in_shape(&[mask.size()]))], keeps_axes);
+            }
             &[Subscript::At(position)] if self.ndim() > 1 && !keeps_axes => return self.at_flat_position(position),
             _ if rests > 1 => bail!(Index, "only one subscript may stand for the remaining axes"),
             _ if taken == 1 && rests == 0 && self.ndim() != 1 => return self.flatten()?.subscript(subscripts, keeps_axes),
@@ -124,6 +147,7 @@ impl Array {
                     choices.extend((taken..self.ndim()).map(|_| Choice::Run { first: 0, step: 1, len: Some(extent()) }));
                 }
                 Subscript::Range(range) => choices.push(range.resolve(extent())?),
+                Subscript::Marked => choices.push(Range::ALL.resolve(extent())?),
                 &Subscript::At(position) => {
                     let first = checked_position(position.into(), extent())?;
                     choices.push(Choice::Run { first, step: 1, len: keeps_axes.then_some(1) });

@@ -9,7 +9,7 @@ use super::layout::receiver;
 use crate::boundary::{Call, Outcome, compute, nil};
 use crate::convert::numbers::{self, from_scalar};
 use crate::convert::operands::{self, element_of, is_compatible_mode};
-use crate::convert::subscripts::{plain_positions, subscripts};
+use crate::convert::subscripts::{plain_positions, subscripts, wrap};
 use crate::convert::lists;
 use crate::object::{Kind, Object};
 
@@ -51,7 +51,12 @@ fn read(call: Call<'_>, as_number: bool) -> Outcome<Value> {
     }
     let (subscripts, array) = (subscripts(call.arguments, object.kind)?, object.array()?);
     let view = compute(|| array.subscript(&subscripts, false).and_then(|view| array.check_allocated().map(|()| view)))?;
-    if as_number && view.ndim() == 0 { element_of(&view).map(from_scalar) } else { Ok(object.wrap_view(view)) }
+    match subscripts[..] {
+        _ if as_number && view.ndim() == 0 => element_of(&view).map(from_scalar),
+        // Numo reshapes what a nested list picks, which copies it.
+        [Subscript::Array(_)] if view.ndim() > 1 => Ok(object.wrap_sibling(compute(|| view.dup())?)),
+        _ => wrap(object, view, &subscripts, false),
+    }
 }
 
 fn write(call: Call<'_>) -> Outcome<Value> {

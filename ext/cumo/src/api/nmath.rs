@@ -1,6 +1,6 @@
 //! The functions of `NMath`, and of each dtype's `Math`.
 
-use cumo_array::{Input, common_dtype, elementwise_now};
+use cumo_array::{Input, common_dtype, elementwise_now, with_number};
 use cumo_ir::{DType, Op, bail};
 use magnus::Value;
 use smallvec::SmallVec;
@@ -25,14 +25,18 @@ fn run(call: Call<'_>, op: Op, dtype: Option<DType>, candidates: &[Value]) -> Ou
     }
     let operands = call.arguments.iter().map(|&given| Operand::of(given, None)).collect::<Outcome<SmallVec<[_; 2]>>>()?;
     let inputs: SmallVec<[Input<'_>; 3]> = operands.iter().map(Operand::input).collect();
-    let common = common_dtype(&inputs);
+    // Unlike an operator, a function counts a Float as a DFloat.
+    let common = inputs.iter().fold(common_dtype(&inputs), |common, input| match *input {
+        Input::Number(number) => common.upcast(with_number(DType::Bit, number)),
+        Input::Array(_) => common,
+    });
     let dtype = match (dtype, common) {
         (Some(dtype), _) => dtype,
         (None, DType::Bit) => bail!(Type, "Bit has no mathematical functions; cast it first"),
         (None, _) => if common.is_inexact() { common } else { DType::DFloat },
     };
     let is_inplace = candidates.iter().filter_map(|&given| Object::of(given)).any(|object| object.is_inplace.get());
-    if !is_inplace && dtype == common && let Some(result) = compute(|| elementwise_now(op, &inputs))? {
+    if !is_inplace && dtype == common_dtype(&inputs) && let Some(result) = compute(|| elementwise_now(op, &inputs))? {
         return Ok(Object::numeric(result));
     }
     let device = inputs.iter().all(|input| matches!(input, Input::Number(_))).then(current_device).transpose()?;

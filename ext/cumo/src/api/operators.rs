@@ -53,8 +53,21 @@ pub fn apply(call: Call<'_>, op: Op) -> Outcome<Value> {
         Some(other) => (Operand::of_object(other)?, other.is_inplace.get()),
         None => (Operand::of(given, Some(&array))?, false),
     };
+    let other = if array.dtype() == DType::Bit { beside_bits(op, other)? } else { other };
     let own = object.as_literal().filter(|_| matches!(other, Operand::Array(_))).map_or(Input::Array(&array), Input::Number);
     run(op, &[own, other.input()], &[call.receiver, given], is_inplace || object.is_inplace.get())
+}
+
+/// Logic takes any real number for a Bit, and a comparison takes it as it is.
+fn beside_bits(op: Op, other: Operand) -> Outcome<Operand> {
+    let is_comparison = matches!(op, Op::Eq | Op::Ne);
+    Ok(match other {
+        Operand::Array(array) if array.dtype().is_complex() || array.dtype() != DType::Bit && !is_comparison => {
+            Operand::Array(compute(|| array.cast(DType::Bit))?)
+        }
+        Operand::Number(number) if !is_comparison => Operand::Number(cumo_array::checked_scalar(DType::Bit, number)?.number()),
+        other => other,
+    })
 }
 
 #[inline]
@@ -120,12 +133,14 @@ pub fn extremum(call: Call<'_>, dtype: DType, ops: [Op; 2]) -> Outcome<Value> {
     deliver(&given, &|| elementwise(op, &[Input::Array(&left), Input::Array(&right)]))
 }
 
-/// A number or a list is cast to the receiver's class first. What can't be is unequal.
+/// A number or a list is cast to the receiver's class first, and is unequal if it can't be. As in Numo, a complex
+/// array can't be compared with Bits.
 fn equals(call: Call<'_>) -> Outcome<Value> {
     let (array, [given]) = (Object::expect(call.receiver)?.array()?, call.exactly()?);
     let other = match Object::of(given) {
         Some(other) if other.kind == Kind::Ruby => return Ok(with_objects(call)?.expect("it holds objects")),
-        Some(other) => other.array()?,
+        Some(other) if array.dtype() != DType::Bit || !other.peek(Array::dtype)?.is_complex() => other.array()?,
+        Some(_) => operands::cast(given, array.dtype(), array.device())?,
         None => match operands::cast(given, array.dtype(), array.device()) {
             Ok(other) => other,
             Err(crate::boundary::Failure::Ours(_)) => return Ok(boolean(false)),

@@ -6,7 +6,7 @@ use magnus::value::{Qtrue, ReprValue};
 use magnus::{RArray, Value};
 
 use crate::boundary::{Call, Outcome, compute};
-use crate::convert::subscripts::subscripts;
+use crate::convert::subscripts::{subscripts, wrap};
 use crate::convert::{arguments, class_name, numbers, operands};
 use crate::object::Object;
 
@@ -36,8 +36,9 @@ fn view(call: Call<'_>, make: &dyn Fn(&Array) -> Result<Array>) -> Outcome<Value
 }
 
 fn subscripted(call: Call<'_>, keeps_axes: bool) -> Outcome<Value> {
-    let subscripts = subscripts(call.arguments, Object::expect(call.receiver)?.kind)?;
-    view(call, &|array| array.subscript(&subscripts, keeps_axes))
+    let object = Object::expect(call.receiver)?;
+    let (subscripts, array) = (subscripts(call.arguments, object.kind)?, object.array()?);
+    wrap(object, compute(|| array.subscript(&subscripts, keeps_axes))?, &subscripts, keeps_axes)
 }
 
 fn at(call: Call<'_>) -> Outcome<Value> {

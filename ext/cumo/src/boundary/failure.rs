@@ -34,7 +34,6 @@ fn class_path(kind: ErrorKind) -> &'static std::ffi::CStr {
         ErrorKind::Dimension => c"Cumo::NArray::DimensionError",
         ErrorKind::Index => c"IndexError",
         ErrorKind::LocalJump => c"LocalJumpError",
-        ErrorKind::Frozen => c"FrozenError",
         ErrorKind::NotContiguous => c"StandardError",
         ErrorKind::Operation => c"Cumo::NArray::OperationError",
         ErrorKind::Range => c"RangeError",

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use cumo_array::{Axes, Device, Range, ReduceOptions};
+use cumo_array::{Array, Axes, Device, Range, ReduceOptions};
 use cumo_ir::{Shape, bail, error, extent};
 use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::numbers::{self, fixnum};
 use super::class_name;
 use crate::boundary::{Call, Outcome, nil, protect, ruby, value};
+use crate::object::Object;
 
 /// The arguments, or the elements of the one Array among them. Ruby may move them once it is called again.
 pub fn spread(arguments: &[Value]) -> SmallVec<[Value; extent::MAX_AXES + 1]> {
@@ -70,8 +71,8 @@ pub fn range(given: Value) -> Outcome<Option<Range>> {
     Ok(Some(Range { first: end(first)?, last: end(last)?, excludes_last, step: numbers::integer(step)? }))
 }
 
-/// Integers, Ranges, and Arrays of them. None at all, or nil, means all axes.
-pub fn axes(given: &[Value], ndim: usize) -> Outcome<Axes> {
+/// Integers, Ranges, and Arrays of them.
+fn axes(given: &[Value], ndim: usize) -> Outcome<Axes> {
     let mut axes = Axes::default();
     for item in given.iter().flat_map(|item| spread(std::slice::from_ref(item))).filter(|item| !item.is_nil()) {
         if let Some(axis) = fixnum(item) {
@@ -84,17 +85,20 @@ pub fn axes(given: &[Value], ndim: usize) -> Outcome<Axes> {
             bail!(Dimension, "{} is not an axis", item.inspect());
         }
     }
-    Ok(if axes.is_empty() { Axes::all(ndim) } else { axes })
+    Ok(axes)
 }
 
-/// Axes, given by position or as `axis:`, with `keepdims:` and `nan:`.
+/// Axes, given by position or as `axis:`, with `keepdims:` and `nan:`. Without any, they are the receiver's marked
+/// ones, or else all.
 pub fn reduce_options(call: Call<'_>, ndim: usize) -> Outcome<ReduceOptions> {
     let (call, [axis, keepdims, nan]) = call.keywords(["axis", "keepdims", "nan"])?;
     if axis.is_some() && !call.arguments.is_empty() {
         bail!(Argument, "the axes are given twice, by position and as axis:");
     }
     let is_set = |option: Option<Value>| option.is_some_and(Value::to_bool);
-    let axes = axes(if axis.is_some() { axis.as_slice() } else { call.arguments }, ndim)?;
+    let marked = Object::of(call.receiver).filter(|object| matches!(object.peek(Array::ndim), Ok(own) if own == ndim));
+    let choices = [axes(if axis.is_some() { axis.as_slice() } else { call.arguments }, ndim)?, marked.map_or(Axes::default(), |object| object.marked_axes.get())];
+    let axes = choices.into_iter().find(|axes| !axes.is_empty()).unwrap_or(Axes::all(ndim));
     Ok(ReduceOptions { axes, keepdims: is_set(keepdims), nan: is_set(nan) })
 }
 

@@ -125,7 +125,7 @@ pub fn deliver(candidates: &[Value], recipe: &dyn Fn() -> cumo_ir::Result<Recipe
     let outcome = compute(|| {
         let recipe = recipe()?;
         match targets.iter().find(|(_, array, _)| array.dtype() == recipe.dtype() && array.shape() == recipe.shape()) {
-            Some((_, _, false)) => bail!(Frozen, "can't write into a frozen array"),
+            Some((_, _, false)) => bail!(Runtime, "can't write into a frozen array"),
             Some((target, array, true)) => recipe.write_to(array).map(|()| Err(*target)),
             None => recipe.into_array().map(Ok),
         }

@@ -1,6 +1,6 @@
 //! Subscripts.
 
-use cumo_array::{Device, Range, Subscript};
+use cumo_array::{Array, Device, Range, Subscript};
 use cumo_ir::{DType, bail};
 use magnus::value::{Qfalse, Qtrue, ReprValue};
 use magnus::{RArray, Symbol, Value};
@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::lists::{self, Survey};
 use super::{arguments, numbers};
 use crate::boundary::{Outcome, compute};
-use crate::object::{Kind, Object};
+use crate::object::{Handle, Kind, Object};
 
 pub type Subscripts = SmallVec<[Subscript; 3]>;
 
@@ -25,6 +25,16 @@ pub fn plain_positions(given: &[Value]) -> Option<SmallVec<[i64; 8]>> {
 
 pub fn subscripts(given: &[Value], kind: Kind) -> Outcome<Subscripts> {
     given.iter().map(|&given| subscript(given, kind)).collect()
+}
+
+/// The view that subscripts have made, with the axes that they marked.
+pub fn wrap(source: Handle<'_>, view: Array, subscripts: &[Subscript], keeps_axes: bool) -> Outcome<Value> {
+    let marked = Subscript::marked_axes(subscripts, keeps_axes, view.ndim());
+    let view = source.wrap_view(view);
+    if !marked.is_empty() {
+        Object::expect(view)?.marked_axes.set(marked);
+    }
+    Ok(view)
 }
 
 fn subscript(given: Value, kind: Kind) -> Outcome<Subscript> {
@@ -53,7 +63,8 @@ fn subscript(given: Value, kind: Kind) -> Outcome<Subscript> {
         Some("all" | "*") => Subscript::Range(Range::ALL),
         Some("reverse") => Subscript::Range(Range::REVERSE),
         Some("new" | "-") => Subscript::NewAxis,
-        Some("~") => Subscript::Rest,
+        Some("rest" | "~") => Subscript::Rest,
+        Some("reduce" | "sum" | "+") => Subscript::Marked,
         None if numbers::numeric(given)?.is_some() => Subscript::At(numbers::integer(given)?),
         _ => bail!(Index, "{} is not a subscript", given.inspect()),
     })

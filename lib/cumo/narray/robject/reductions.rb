@@ -3,17 +3,17 @@
 module Cumo
   # Reductions and scans. They take the axes, `axis:`, `keepdims:` and `nan:` as the numeric classes do.
   class RObject
-    def sum(*axes, **options) = total(axes, **options) { |run| add_up(run) }
+    def sum(*axes, **options) = folded(axes, **options) { |run| add_up(run) }
 
-    def prod(*axes, **options) = total(axes, **options) { |run| run.inject(:*) || 1 }
+    def prod(*axes, **options) = folded(axes, **options) { |run| run.inject(:*) || 1 }
 
-    def mean(*axes, **options) = total(axes, **options) { |run| average(run) }
+    def mean(*axes, **options) = folded(axes, **options) { |run| average(run) }
 
-    def var(*axes, **options) = total(axes, **options) { |run| variance(run) }
+    def var(*axes, **options) = folded(axes, **options) { |run| variance(run) }
 
-    def stddev(*axes, **options) = total(axes, **options) { |run| variance(run)**0.5 }
+    def stddev(*axes, **options) = folded(axes, **options) { |run| variance(run)**0.5 }
 
-    def rms(*axes, **options) = total(axes, **options) { |run| average(run.map { |x| x.abs**2 })**0.5 }
+    def rms(*axes, **options) = folded(axes, **options) { |run| average(run.map { |x| x.abs**2 })**0.5 }
 
     def mulsum(other, *axes, **options) = (unflagged_view * RObject.cast(other).unflagged_view).sum(*axes, **options)
 
@@ -55,7 +55,7 @@ module Cumo
         .extract
     end
 
-    def total(axes, nan: false, **options)
+    def folded(axes, nan: false, **options)
       reduce_runs(axes, **options) { |run| yield nan ? run.reject { |x| nan?(x) } : run }
     end
 
