@@ -81,7 +81,12 @@ impl Array {
     /// An array without elements yet. Reading it is an error, unless it is empty.
     pub fn unallocated(dtype: DType, shape: &[usize], device: Device) -> Result<Array> {
         let is_empty = extent::element_count(shape)? == 0;
-        Ok(Array::with_content(dtype, shape, device, if is_empty { Content::Uniform(Scalar::zero(dtype)) } else { Content::Unallocated }))
+        Ok(Array::with_content(
+            dtype,
+            shape,
+            device,
+            if is_empty { Content::Uniform(Scalar::zero(dtype)) } else { Content::Unallocated },
+        ))
     }
 
     pub fn uniform(value: Scalar, shape: &[usize], device: Device) -> Result<Array> {
@@ -181,7 +186,8 @@ impl Array {
     /// Lets go of the elements, and says whether there were any.
     pub fn free(&self) -> Result<bool> {
         let mut content = self.buffer.content_to_change()?;
-        Ok(self.buffer.len > 0 && !matches!(std::mem::replace(&mut *content, Content::Unallocated), Content::Unallocated))
+        Ok(self.buffer.len > 0
+            && !matches!(std::mem::replace(&mut *content, Content::Unallocated), Content::Unallocated))
     }
 
     /// A new array of this shape with the whole buffer's content, unless that has been computed before and dropped.
@@ -198,7 +204,11 @@ impl Array {
 
     /// A block that holds the elements densely, from its start. It may hold more.
     pub(crate) fn dense_block(&self) -> Result<Arc<Block>> {
-        if self.is_contiguous() && self.view.layout.offset == 0 { self.buffer.block() } else { self.dup()?.buffer.block() }
+        if self.is_contiguous() && self.view.layout.offset == 0 {
+            self.buffer.block()
+        } else {
+            self.dup()?.buffer.block()
+        }
     }
 
     /// The layout, if it says all about where the elements lie.

@@ -20,7 +20,8 @@ fn philox(mut x: Words, key: &Words) -> Words {
 
 #[inline(always)]
 fn threefry(mut x: Words, key: &Words) -> Words {
-    const ROTATIONS: [[[u32; 2]; 4]; 2] = [[[10, 26], [11, 21], [13, 27], [23, 5]], [[6, 20], [17, 11], [25, 10], [18, 20]]];
+    const ROTATIONS: [[[u32; 2]; 4]; 2] =
+        [[[10, 26], [11, 21], [13, 27], [23, 5]], [[6, 20], [17, 11], [25, 10], [18, 20]]];
     let keys = [key[0], key[1], key[2], key[3], 0x1bd1_1bda ^ key[0] ^ key[1] ^ key[2] ^ key[3]];
     macro_rules! inject {
         ($count:expr) => {

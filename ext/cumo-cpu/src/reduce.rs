@@ -35,7 +35,11 @@ pub unsafe fn run(program: &Program, outputs: &[Reduced], interrupt: &Interrupt)
         }
         let (extents, threads) = (program.extents(), threads::threads_for(program.cost()));
         let job = Job { plan: Plan::new(program), outputs, extents, threads };
-        if extents.along * extents.inner <= SMALL_PLANE { job.small_planes(interrupt) } else { job.large_planes(interrupt) }
+        if extents.along * extents.inner <= SMALL_PLANE {
+            job.small_planes(interrupt)
+        } else {
+            job.large_planes(interrupt)
+        }
     }
 }
 
@@ -56,7 +60,9 @@ unsafe fn count_packed_bits(program: &Program, outputs: &[Reduced]) -> bool {
     for row in 0..outer {
         let (first, _) = walk.as_run(row * along, along).expect("rows are dense");
         // SAFETY: the caller's promise.
-        unsafe { *(output.address as *mut i64).add(row) = bits::count(access.address as _, first as usize, along) as i64 };
+        unsafe {
+            *(output.address as *mut i64).add(row) = bits::count(access.address as _, first as usize, along) as i64
+        };
     }
     true
 }
@@ -71,7 +77,9 @@ struct Piece {
 
 impl Job<'_> {
     fn accumulators(&self) -> Result<Accumulators> {
-        let new = |output: &Reduced| Accumulator::new(output.fold, self.plan.program.dtype_of(output.fold.value), output.dtype);
+        let new = |output: &Reduced| {
+            Accumulator::new(output.fold, self.plan.program.dtype_of(output.fold.value), output.dtype)
+        };
         self.outputs.iter().map(new).collect()
     }
 
@@ -80,7 +88,9 @@ impl Job<'_> {
     unsafe fn finish(&self, accumulators: &mut Accumulators, first: usize) {
         for (accumulator, output) in accumulators.iter_mut().zip(self.outputs) {
             // SAFETY: the caller's promise.
-            unsafe { accumulator.finish(self.extents.along, (output.address as *mut u8).add(first * output.dtype.size())) };
+            unsafe {
+                accumulator.finish(self.extents.along, (output.address as *mut u8).add(first * output.dtype.size()))
+            };
         }
     }
 
@@ -89,7 +99,8 @@ impl Job<'_> {
     unsafe fn small_planes(&self, interrupt: &Interrupt) -> Result<()> {
         let Extents { outer, along, inner } = self.extents;
         let (plane, batch) = (along * inner, SmallPlanes::batch(along, inner));
-        let (unit, tile) = ((UNIT_ELEMENTS / (batch * plane)) * batch, self.plan.tile_of_whole(plane).unwrap_or(self.plan.tile));
+        let (unit, tile) =
+            ((UNIT_ELEMENTS / (batch * plane)) * batch, self.plan.tile_of_whole(plane).unwrap_or(self.plan.tile));
         threads::share(outer.div_ceil(unit), self.threads, interrupt, &|units| {
             let (mut evaluator, mut accumulators) = (Evaluator::new(&self.plan)?, self.accumulators()?);
             let new = |accumulator: &Accumulator| SmallPlanes::new(accumulator.dtype, along, inner);
@@ -107,7 +118,10 @@ impl Job<'_> {
                                 batch.feed(evaluator.dense(output.fold.value), start, len);
                             }
                         }
-                        batches.iter_mut().zip(&mut accumulators).for_each(|(batch, accumulator)| batch.end(accumulator));
+                        batches
+                            .iter_mut()
+                            .zip(&mut accumulators)
+                            .for_each(|(batch, accumulator)| batch.end(accumulator));
                         self.finish(&mut accumulators, first * inner);
                     }
                 }
@@ -136,7 +150,9 @@ impl Job<'_> {
         let mut merged = (segments > 1).then(|| self.accumulators()).transpose()?;
         let slot_bytes = merged.iter().flatten().map(|accumulator| accumulator.state_size() * width).max().unwrap_or(0);
         let saved = Memory::allocate(pieces * self.outputs.len() * slot_bytes)?;
-        let slot = |piece: usize, output: usize| saved.pointer::<u8>().wrapping_add((piece * self.outputs.len() + output) * slot_bytes);
+        let slot = |piece: usize, output: usize| {
+            saved.pointer::<u8>().wrapping_add((piece * self.outputs.len() + output) * slot_bytes)
+        };
 
         threads::share(pieces.div_ceil(group), self.threads, interrupt, &|units| {
             let (mut evaluator, mut accumulators) = (Evaluator::new(&self.plan)?, self.accumulators()?);
@@ -178,7 +194,13 @@ impl Job<'_> {
     ///
     /// # Safety
     /// As for [`crate::run`]; the piece lies in the iteration space, and is no wider than a tile.
-    unsafe fn fold_piece(&self, piece: &Piece, evaluator: &mut Evaluator<'_>, accumulators: &mut Accumulators, units: &Units<'_>) -> bool {
+    unsafe fn fold_piece(
+        &self,
+        piece: &Piece,
+        evaluator: &mut Evaluator<'_>,
+        accumulators: &mut Accumulators,
+        units: &Units<'_>,
+    ) -> bool {
         let Extents { along, inner, .. } = self.extents;
         let line_rows = rows_per_line(along, inner);
         let tile_rows = if piece.columns == inner { self.plan.tile / (line_rows * inner) * line_rows } else { 1 };

@@ -180,21 +180,29 @@ impl Job<'_> {
             let (mut evaluator, mut last) = (Evaluator::new(&self.plan)?, vec![self.start::<T, PRODUCT>(); width]);
             while let Some(unit) = units.claim() {
                 let (first_plane, first_column) = (unit / strips * group, unit % strips * width);
-                let (last, end) = (&mut last[..width.min(inner - first_column)], outer.min(first_plane + group) * along);
+                let (last, end) =
+                    (&mut last[..width.min(inner - first_column)], outer.min(first_plane + group) * along);
                 let tile_rows = if strips == 1 { self.plan.tile / inner } else { 1 };
                 let mut rows_left = 0;
                 for row in (first_plane * along..end).step_by(tile_rows).take_while(|_| !units.is_abandoned()) {
                     let (start, len) = (row * inner + first_column, tile_rows.min(end - row) * last.len());
                     // SAFETY: the caller's promise; units have results of their own.
-                    let (mut rows, mut results) =
-                        unsafe { (self.tile::<T>(&mut evaluator, start, len), part(self.scan.address as *const T, start, len)) };
+                    let (mut rows, mut results) = unsafe {
+                        (self.tile::<T>(&mut evaluator, start, len), part(self.scan.address as *const T, start, len))
+                    };
                     while !rows.is_empty() {
                         if rows_left == 0 {
                             last.fill(self.start::<T, PRODUCT>());
                             rows_left = along * last.len();
                         }
                         let len = rows.len().min(rows_left);
-                        advance::<T, T, PRODUCT>(&rows[..len], self.scan.fold.skip_nan, last, &mut results[..len], T::narrow);
+                        advance::<T, T, PRODUCT>(
+                            &rows[..len],
+                            self.scan.fold.skip_nan,
+                            last,
+                            &mut results[..len],
+                            T::narrow,
+                        );
                         (rows, results, rows_left) = (&rows[len..], &mut results[len..], rows_left - len);
                     }
                 }
@@ -247,7 +255,10 @@ fn join_rows<T: Running, const PRODUCT: bool>(before: &[T::Wide], own: &[T::Wide
         return results.iter_mut().zip(own).for_each(|(result, &own)| *result = joined(before, own));
     }
     for (results, own) in results.chunks_exact_mut(before.len()).zip(own.chunks_exact(before.len())) {
-        results.iter_mut().zip(before.iter().zip(own)).for_each(|(result, (&before, &own))| *result = joined(before, own));
+        results
+            .iter_mut()
+            .zip(before.iter().zip(own))
+            .for_each(|(result, (&before, &own))| *result = joined(before, own));
     }
 }
 

@@ -5,9 +5,9 @@ use std::slice;
 
 use cumo_ir::{Address, DType, Op, Scalar};
 
+use crate::bits;
 use crate::kernels::{self, Byte};
 use crate::tiles::transfer;
-use crate::bits;
 
 /// The most elements that [`apply`] takes.
 pub const SHORT_PATH_LIMIT: usize = 1024;
@@ -55,7 +55,12 @@ pub unsafe fn apply(op: Op, on: DType, len: usize, args: &[Argument<'_>], output
         }
         let is_packed = signature.result == DType::Bit;
         let results = if is_packed { tiles[3] } else { output as *mut u8 };
-        kernel(slice::from_raw_parts_mut(results.cast(), len * signature.result.size()), inputs[0], inputs[1], inputs[2]);
+        kernel(
+            slice::from_raw_parts_mut(results.cast(), len * signature.result.size()),
+            inputs[0],
+            inputs[1],
+            inputs[2],
+        );
         if is_packed {
             bits::pack(results, len, output as *mut u8, 0);
         }

@@ -23,7 +23,7 @@ pub unsafe fn run(program: &Program, interrupt: &Interrupt) -> Result<()> {
             return run_in_order(program, interrupt);
         }
         let program = program.in_store_order();
-        match transposed_axis(&program) {
+        match program.transposed_axis(SQUARE) {
             Some(axis) => in_squares(&program, axis).iter().try_for_each(|part| {
                 run_in_order(part, if part.size() * 2 > program.size() { interrupt } else { &NEVER })
             }),
@@ -66,13 +66,6 @@ unsafe fn run_in_order(program: &Program, interrupt: &Interrupt) -> Result<()> {
     })
 }
 
-/// An axis along which some block is dense, although the last axis leaps through it.
-fn transposed_axis(program: &Program) -> Option<usize> {
-    let last = program.shape.len().checked_sub(1).filter(|&last| program.shape[last] >= SQUARE)?;
-    let leaping = program.accesses.iter().filter(|access| access.address != 0 && access.strides[last].abs() >= 16);
-    leaping.flat_map(|access| (0..last).filter(|&axis| access.strides[axis].abs() == 1)).find(|&axis| program.shape[axis] >= SQUARE)
-}
-
 /// The program as up to four: over the whole squares of `axis` and the last axis, and over the strips that are left.
 fn in_squares(program: &Program, axis: usize) -> Vec<Program> {
     let last = program.shape.len() - 1;
@@ -83,11 +76,15 @@ fn in_squares(program: &Program, axis: usize) -> Vec<Program> {
     for (top, rows, height) in pieces(program.shape[axis]) {
         for (left, columns, width) in pieces(program.shape[last]).into_iter().filter(|piece| piece.2 * height > 0) {
             let mut part = program.clone();
-            part.shape = others().map(|other| program.shape[other]).chain([rows, columns, height, width]).collect::<Shape>();
+            part.shape =
+                others().map(|other| program.shape[other]).chain([rows, columns, height, width]).collect::<Shape>();
             for access in &mut part.accesses {
                 let (down, across, side) = (access.strides[axis], access.strides[last], SQUARE as isize);
                 access.offset += top as isize * down + left as isize * across;
-                access.strides = others().map(|other| access.strides[other]).chain([side * down, side * across, down, across]).collect();
+                access.strides = others()
+                    .map(|other| access.strides[other])
+                    .chain([side * down, side * across, down, across])
+                    .collect();
             }
             parts.push(part);
         }

@@ -1,11 +1,13 @@
 //! Runs programs on an NVIDIA GPU.
 
-mod routines;
+mod programs;
+pub mod routines;
 pub mod runtime;
 
 use cumo_ir::routines::Routine;
-use cumo_ir::{Program, Result, bail};
+use cumo_ir::{Program, Result};
 
+pub use programs::source_of;
 pub use runtime::driver::is_forked;
 pub use runtime::{Gpu, Memory, describe, device_count};
 
@@ -15,8 +17,9 @@ impl Gpu {
     /// # Safety
     /// The program is collapsed and well formed, its addresses are live blocks of this GPU, and its displacements
     /// stay inside them.
-    pub unsafe fn run(&'static self, _program: &Program) -> Result<()> {
-        bail!(CudaRuntime, "programs do not run on a GPU yet")
+    pub unsafe fn run(&'static self, program: &Program) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { programs::run(self, program) }
     }
 
     /// Queues a routine.

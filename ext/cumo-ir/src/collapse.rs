@@ -58,6 +58,16 @@ impl Program {
         program.collapse();
         Cow::Owned(program)
     }
+
+    /// An axis along which some block is dense, although the last axis leaps through it. Both are at least that long.
+    pub fn transposed_axis(&self, least_extent: usize) -> Option<usize> {
+        const LEAP: usize = 16;
+        let last = self.shape.len().checked_sub(1).filter(|&last| self.shape[last] >= least_extent)?;
+        let leaping =
+            self.accesses.iter().filter(|access| access.address != 0 && access.strides[last].unsigned_abs() >= LEAP);
+        let mut dense_axes = leaping.flat_map(|access| (0..last).filter(|&axis| access.strides[axis].abs() == 1));
+        dense_axes.find(|&axis| self.shape[axis] >= least_extent)
+    }
 }
 
 #[cfg(test)]

@@ -34,7 +34,13 @@ pub fn define(ruby: &Ruby) -> Result<&'static Classes, Error> {
         dtypes[dtype as usize] = subclass(dtype.name())?;
     }
     let (robject, record) = (subclass("RObject")?, subclass("Struct")?);
-    Ok(CLASSES.get_or_init(|| Classes { cumo: pinned(cumo.as_value()), narray: pinned(narray.as_value()), robject, record, dtypes }))
+    Ok(CLASSES.get_or_init(|| Classes {
+        cumo: pinned(cumo.as_value()),
+        narray: pinned(narray.as_value()),
+        robject,
+        record,
+        dtypes,
+    }))
 }
 
 #[inline]

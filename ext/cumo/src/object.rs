@@ -70,7 +70,8 @@ static DATA_TYPE: LazyLock<DataType> = LazyLock::new(|| {
     data_type.function.dcompact = Some(compact);
     data_type.function.dfree = Some(free);
     // An owner is set before the object exists and never to another object, so no write barrier is needed.
-    data_type.flags = RUBY_TYPED_FREE_IMMEDIATELY as VALUE | RUBY_TYPED_WB_PROTECTED as VALUE | RUBY_TYPED_FROZEN_SHAREABLE as VALUE;
+    data_type.flags =
+        RUBY_TYPED_FREE_IMMEDIATELY as VALUE | RUBY_TYPED_WB_PROTECTED as VALUE | RUBY_TYPED_FROZEN_SHAREABLE as VALUE;
     DataType(data_type)
 });
 
@@ -78,9 +79,19 @@ impl Object {
     #[inline]
     fn wrap(class: Value, kind: Kind, array: Option<Array>, owner: Value) -> Value {
         let (array, literal) = (UnsafeCell::new(array), Cell::new(None));
-        let object = Object { kind, array, owner: owner.as_raw().into(), is_inplace: false.into(), is_byte_swapped: false.into(), marked_axes: Cell::default(), literal };
+        let object = Object {
+            kind,
+            array,
+            owner: owner.as_raw().into(),
+            is_inplace: false.into(),
+            is_byte_swapped: false.into(),
+            marked_axes: Cell::default(),
+            literal,
+        };
         // SAFETY: the data type's functions take an `Object`.
-        let wrapper = value(unsafe { rb_sys::rb_data_typed_object_wrap(class.as_raw(), Box::into_raw(Box::new(object)).cast(), &DATA_TYPE.0) });
+        let wrapper = value(unsafe {
+            rb_sys::rb_data_typed_object_wrap(class.as_raw(), Box::into_raw(Box::new(object)).cast(), &DATA_TYPE.0)
+        });
         // The allocation may have run the collector, which sees the owner only while it is on the stack.
         std::hint::black_box(owner);
         wrapper
@@ -101,7 +112,8 @@ impl Object {
         let raw = candidate.as_raw();
         // SAFETY: the type is checked before the data is read, and the handle keeps the wrapper on the stack.
         unsafe {
-            let is_data = !rb_sys::macros::SPECIAL_CONST_P(raw) && rb_sys::macros::RB_BUILTIN_TYPE(raw) == rb_sys::ruby_value_type::RUBY_T_DATA;
+            let is_data = !rb_sys::macros::SPECIAL_CONST_P(raw)
+                && rb_sys::macros::RB_BUILTIN_TYPE(raw) == rb_sys::ruby_value_type::RUBY_T_DATA;
             (is_data && rb_sys::rb_typeddata_is_kind_of(raw, &DATA_TYPE.0) != 0)
                 .then(|| Handle { value: candidate, object: &*rb_sys::macros::RTYPEDDATA_GET_DATA(raw).cast() })
         }
@@ -110,7 +122,8 @@ impl Object {
     #[inline]
     pub fn expect<'a>(candidate: Value) -> Outcome<Handle<'a>> {
         // SAFETY: the name is copied at once.
-        Object::of(candidate).ok_or_else(|| error!(Type, "expected an array, not {}", unsafe { candidate.classname() }).into())
+        Object::of(candidate)
+            .ok_or_else(|| error!(Type, "expected an array, not {}", unsafe { candidate.classname() }).into())
     }
 }
 
@@ -205,14 +218,19 @@ impl Handle<'_> {
     /// The number that it stands for, unless it has been written since `coerce` made it.
     #[inline]
     pub fn as_literal(&self) -> Option<Number> {
-        self.literal.get().filter(|_| matches!(self.peek(Array::write_count), Ok(0))).map(|whole| Number::Integer(whole.into()))
+        self.literal
+            .get()
+            .filter(|_| matches!(self.peek(Array::write_count), Ok(0)))
+            .map(|whole| Number::Integer(whole.into()))
     }
 
     /// A view of its elements, in its class.
     #[inline]
     pub fn wrap_view(&self, array: Array) -> Value {
         let view = Object::wrap(self.class(), self.kind, Some(array), self.owner());
-        if self.is_byte_swapped.get() && let Some(view) = Object::of(view) {
+        if self.is_byte_swapped.get()
+            && let Some(view) = Object::of(view)
+        {
             view.is_byte_swapped.set(true);
         }
         view

@@ -15,7 +15,9 @@ pub(super) fn check_casts(from: DType, to: DType) -> Result<()> {
 impl Array {
     /// A dense copy. It shares memory with the original until either is written.
     pub fn dup(&self) -> Result<Array> {
-        if self.view.is_whole(self.buffer.len) && let Some(copy) = self.share_content()? {
+        if self.view.is_whole(self.buffer.len)
+            && let Some(copy) = self.share_content()?
+        {
             return Ok(copy);
         }
         self.cast(self.dtype())
@@ -30,7 +32,10 @@ impl Array {
 
     pub fn fill(&self, value: Scalar) -> Result<()> {
         self.device().check_fits(extent::byte_count(self.dtype(), self.size())?)?;
-        if self.size() == 1 && let Some(layout) = self.plain_layout() && self.try_write_element(layout.offset as usize, value)? {
+        if self.size() == 1
+            && let Some(layout) = self.plain_layout()
+            && self.try_write_element(layout.offset as usize, value)?
+        {
             return Ok(());
         }
         Formula::over(self.shape(), self.device()).finish(Value::Scalar(value)).write_to(self)
@@ -48,7 +53,8 @@ impl Array {
         let value = if extra.is_empty() {
             formula.input(source)?
         } else {
-            let rest = source.view.rearranged(own.into(), |layout| (layout.offset, layout.strides[extra.len()..].into()));
+            let rest =
+                source.view.rearranged(own.into(), |layout| (layout.offset, layout.strides[extra.len()..].into()));
             formula.input(&source.with_view(rest))?
         };
         let value = formula.cast(value, self.dtype());

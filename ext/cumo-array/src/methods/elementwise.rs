@@ -51,10 +51,14 @@ pub fn with_number(dtype: DType, number: Number) -> DType {
 #[inline]
 pub fn checked_scalar(dtype: DType, number: Number) -> Result<Scalar> {
     let whole = match number {
-        Number::Complex(value) if !dtype.is_complex() && value.im != 0.0 => bail!(Range, "can't convert {value} into {dtype}"),
+        Number::Complex(value) if !dtype.is_complex() && value.im != 0.0 => {
+            bail!(Range, "can't convert {value} into {dtype}")
+        }
         _ if !dtype.is_integer() => return Ok(Scalar::from_number(dtype, number)),
         Number::Integer(whole) => whole,
-        Number::Float(value) | Number::Complex(cumo_ir::Complex { re: value, .. }) if value.is_nan() => bail!(Range, "NaN is out of range for {dtype}"),
+        Number::Float(value) | Number::Complex(cumo_ir::Complex { re: value, .. }) if value.is_nan() => {
+            bail!(Range, "NaN is out of range for {dtype}")
+        }
         Number::Float(value) | Number::Complex(cumo_ir::Complex { re: value, .. }) => value as i128,
     };
     let half = 1 << (dtype.bits().max(32) - 1);
@@ -122,7 +126,10 @@ pub fn elementwise(op: Op, inputs: &[Input<'_>]) -> Result<Recipe> {
 pub fn math(op: Op, dtype: DType, inputs: &[Input<'_>], current: &dyn Fn() -> Result<Device>) -> Result<Recipe> {
     let signature = op.signature(dtype).ok_or_else(|| error!(Type, "{} is not defined for {dtype}", op.name()))?;
     let mut formula = formula_over(inputs, current)?;
-    if dtype.is_integer() && formula.size() > 0 && let Some((guard, &input)) = op.guard().zip(inputs.last()) {
+    if dtype.is_integer()
+        && formula.size() > 0
+        && let Some((guard, &input)) = op.guard().zip(inputs.last())
+    {
         enforce(guard, input, dtype)?;
     }
     let args = inputs.iter().zip(signature.args).map(|(&input, &dtype)| value_of(&mut formula, input, dtype));
@@ -133,16 +140,23 @@ pub fn math(op: Op, dtype: DType, inputs: &[Input<'_>], current: &dyn Fn() -> Re
 
 /// Integers compare with a number beyond their range as zero does.
 fn foregone_comparison(op: Op, dtype: DType, inputs: &[Input<'_>]) -> Result<Option<Recipe>> {
-    let (Some((least, greatest)), Some(signature)) = (dtype.integer_range(), op.signature(dtype)) else { return Ok(None) };
+    let (Some((least, greatest)), Some(signature)) = (dtype.integer_range(), op.signature(dtype)) else {
+        return Ok(None);
+    };
     let is_comparison = signature.result == DType::Bit && (dtype != DType::Bit || matches!(op, Op::Eq | Op::Ne));
-    let is_beyond = |input: &Input<'_>| matches!(input, Input::Number(Number::Integer(n)) if !(least..=greatest).contains(n));
+    let is_beyond =
+        |input: &Input<'_>| matches!(input, Input::Number(Number::Integer(n)) if !(least..=greatest).contains(n));
     if !is_comparison || op == Op::Select || !inputs.iter().any(is_beyond) {
         return Ok(None);
     }
     inputs.iter().filter_map(Input::array).try_for_each(Array::check_allocated)?;
     let sign = |input: &Input<'_>| if let Input::Number(Number::Integer(n)) = input { n.signum() } else { 0 };
     let formula = formula_over(inputs, &needs_array)?;
-    let value = formula.apply(op, DType::Int8, inputs.iter().map(|input| Value::Scalar(Scalar::integer(DType::Int8, sign(input)))));
+    let value = formula.apply(
+        op,
+        DType::Int8,
+        inputs.iter().map(|input| Value::Scalar(Scalar::integer(DType::Int8, sign(input)))),
+    );
     Ok(Some(formula.finish(value)))
 }
 
@@ -183,7 +197,9 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     for (position, input) in inputs.iter().enumerate() {
         match *input {
             _ if signature.args[position] != dtype => return Ok(None),
-            Input::Number(number) if fits_exactly(number, dtype) => scalars[position] = Scalar::from_number(dtype, number),
+            Input::Number(number) if fits_exactly(number, dtype) => {
+                scalars[position] = Scalar::from_number(dtype, number)
+            }
             Input::Array(array) if array.dtype() == dtype && array.device() == Device::Cpu && array.is_contiguous() => {
                 let offset = array.view.layout.offset as usize;
                 let is_single = array.ndim() == 0 && first.ndim() > 0;
@@ -192,7 +208,8 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
                     Content::Uniform(value) => scalars[position] = *value,
                     Content::Stored(block) if is_single => scalars[position] = block.element(offset)?,
                     Content::Stored(block) if dtype != DType::Bit || offset == 0 => {
-                        blocks[position] = Some((Arc::clone(block), block.address + (offset * dtype.size()) as Address));
+                        blocks[position] =
+                            Some((Arc::clone(block), block.address + (offset * dtype.size()) as Address));
                     }
                     _ => return Ok(None),
                 }
@@ -200,7 +217,8 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
             _ => return Ok(None),
         }
     }
-    let args = [0, 1].map(|i| blocks[i].as_ref().map_or(Argument::Repeated(&scalars[i]), |block| Argument::Dense(block.1)));
+    let args =
+        [0, 1].map(|i| blocks[i].as_ref().map_or(Argument::Repeated(&scalars[i]), |block| Argument::Dense(block.1)));
     if blocks.iter().all(Option::is_none) {
         return Ok(None);
     }

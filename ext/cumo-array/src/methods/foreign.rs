@@ -28,7 +28,11 @@ impl Pinned {
 impl Array {
     /// A snapshot of the elements, in row-major order.
     pub fn pinned(&self) -> Result<Pinned> {
-        if self.is_contiguous() && self.dtype() != DType::Bit { self.pinned_in_place() } else { Ok(Pinned { block: self.dense_block()?, offset: 0 }) }
+        if self.is_contiguous() && self.dtype() != DType::Bit {
+            self.pinned_in_place()
+        } else {
+            Ok(Pinned { block: self.dense_block()?, offset: 0 })
+        }
     }
 
     /// A snapshot whose address is that of the first element, with the others at the layout's strides from it.
@@ -40,7 +44,12 @@ impl Array {
     ///
     /// # Safety
     /// If `write` succeeds, it has written every element, or has queued that on the device.
-    pub unsafe fn written_by(dtype: DType, shape: &[usize], device: Device, write: impl FnOnce(Address) -> Result<()>) -> Result<Array> {
+    pub unsafe fn written_by(
+        dtype: DType,
+        shape: &[usize],
+        device: Device,
+        write: impl FnOnce(Address) -> Result<()>,
+    ) -> Result<Array> {
         let block = Block::uninitialised(device, dtype, extent::element_count(shape)?)?;
         write(block.address).map(|()| Array::from_block(block, shape))
     }

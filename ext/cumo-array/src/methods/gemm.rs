@@ -22,7 +22,9 @@ fn usable_strides(layout: &Layout) -> Option<[usize; 3]> {
     let batch = if leading.size() == 1 { 0 } else { usize::try_from(leading.flat_stride()?).ok()? };
     let [(rows, down), (columns, across)] = [split, split + 1].map(|axis| (layout.shape[axis], layout.strides[axis]));
     // The stride of an axis of extent 1 means nothing, so it may be whatever suits.
-    let major = |extent: usize, stride: isize, least: usize| if extent == 1 { Some(least) } else { usize::try_from(stride).ok().filter(|&stride| stride >= least) };
+    let major = |extent: usize, stride: isize, least: usize| {
+        if extent == 1 { Some(least) } else { usize::try_from(stride).ok().filter(|&stride| stride >= least) }
+    };
     let by_rows = major(rows, down, columns).filter(|_| columns == 1 || across == 1).map(|down| [batch, down, 1]);
     by_rows.or_else(|| major(columns, across, rows).filter(|_| rows == 1 || down == 1).map(|across| [batch, 1, across]))
 }
@@ -59,7 +61,9 @@ impl Array {
             None => (Block::uninitialised(self.device(), self.dtype(), extent::element_count(&shape)?)?, zero),
         };
         // SAFETY: the operands are pinned, and the output is new, and holds `c` if it is read.
-        unsafe { self.device().call(&Routine::Gemm(Gemm { batch, m, k, n, a, b, alpha, beta, output: output.address }))? };
+        unsafe {
+            self.device().call(&Routine::Gemm(Gemm { batch, m, k, n, a, b, alpha, beta, output: output.address }))?
+        };
         Ok(Array::from_block(output, &shape))
     }
 }

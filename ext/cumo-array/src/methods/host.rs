@@ -74,7 +74,11 @@ impl Array {
             _ => {}
         }
         let host = self.on_host()?;
-        if device == Device::Cpu { Ok(host) } else { host.with_host_bytes(|bytes| Array::from_bytes(self.dtype(), self.shape(), device, bytes))? }
+        if device == Device::Cpu {
+            Ok(host)
+        } else {
+            host.with_host_bytes(|bytes| Array::from_bytes(self.dtype(), self.shape(), device, bytes))?
+        }
     }
 
     /// A dense, stored snapshot on the CPU.

@@ -12,7 +12,9 @@ mod reductions;
 mod sequences;
 mod sorting;
 
-pub use elementwise::{Input, broadcast_shapes, checked_scalar, clip, common_dtype, elementwise, elementwise_now, math, with_number};
+pub use elementwise::{
+    Input, broadcast_shapes, checked_scalar, clip, common_dtype, elementwise, elementwise_now, math, with_number,
+};
 pub use foreign::Pinned;
 pub use host::{HostElements, element_in};
 pub use powers::pow;

@@ -16,7 +16,8 @@ pub fn pow(base: &crate::Array, exponent: Input<'_>) -> Result<Recipe> {
         Input::Number(Number::Float(2.0)) => Some(2),
         _ => None,
     };
-    let is_int32 = whole.is_some_and(|whole| i32::try_from(whole).is_ok()) || exponent.array().is_some_and(|array| array.dtype() == DType::Int32);
+    let is_int32 = whole.is_some_and(|whole| i32::try_from(whole).is_ok())
+        || exponent.array().is_some_and(|array| array.dtype() == DType::Int32);
     let mut formula = formula_over(&inputs, &|| Ok(base.device()))?;
     let value = match whole {
         Some(..0) if dtype.is_integer() => {

@@ -63,9 +63,15 @@ impl Reservation {
     }
 
     /// Draws floats, or each part of complex numbers, by a rule that gets the words and that part of both parameters.
-    fn draw(&self, array: &Array, parameters: [Number; 2], rule: impl Fn(&Formula, Value, [f64; 2]) -> Value) -> Result<Recipe> {
+    fn draw(
+        &self,
+        array: &Array,
+        parameters: [Number; 2],
+        rule: impl Fn(&Formula, Value, [f64; 2]) -> Value,
+    ) -> Result<Recipe> {
         let (formula, dtype) = (Formula::over(array.shape(), array.device()), array.dtype());
-        let parts = |number| checked_scalar(dtype, number).map(|scalar| scalar.cast(DType::DComplex).get::<Complex<f64>>());
+        let parts =
+            |number| checked_scalar(dtype, number).map(|scalar| scalar.cast(DType::DComplex).get::<Complex<f64>>());
         let parameters = [parts(parameters[0])?, parts(parameters[1])?];
         let mut value = rule(&formula, self.words(array, false), parameters.map(|parameter| parameter.re));
         if dtype.is_complex() {
@@ -96,8 +102,15 @@ impl Reservation {
 
     fn integers(&self, array: &Array, low: Number, high: Number) -> Result<Recipe> {
         let (formula, dtype) = (Formula::over(array.shape(), array.device()), array.dtype());
-        let whole = |number| if let Number::Integer(whole) = number { Ok(whole) } else { checked_scalar(DType::Int64, number).map(|scalar| scalar.get::<i64>().into()) };
-        let ((least, greatest), low, high) = (dtype.integer_range().expect("it is an integer type"), whole(low)?, whole(high)?);
+        let whole = |number| {
+            if let Number::Integer(whole) = number {
+                Ok(whole)
+            } else {
+                checked_scalar(DType::Int64, number).map(|scalar| scalar.get::<i64>().into())
+            }
+        };
+        let ((least, greatest), low, high) =
+            (dtype.integer_range().expect("it is an integer type"), whole(low)?, whole(high)?);
         if high <= low {
             bail!(Argument, "the range {low}...{high} is empty");
         }

@@ -64,22 +64,38 @@ fn check_not_empty(shape: &[usize]) -> Result<()> {
 }
 
 /// Reductions of one value in one pass. `layout` is that of the array that the value is, if it is one.
-fn fold(formula: Formula, value: Value, layout: Option<&Layout>, reductions: &[Reduction], options: ReduceOptions) -> Result<SmallVec<[Array; 2]>> {
+fn fold(
+    formula: Formula,
+    value: Value,
+    layout: Option<&Layout>,
+    reductions: &[Reduction],
+    options: ReduceOptions,
+) -> Result<SmallVec<[Array; 2]>> {
     check_not_empty(&formula.shape)?;
     let (shape, first) = (formula.shape.clone(), reductions[0]);
-    let averages_integers = !value.dtype().is_inexact() && first.result(DType::DFloat).is_some() && first.result(DType::Int64).is_none();
+    let averages_integers =
+        !value.dtype().is_inexact() && first.result(DType::DFloat).is_some() && first.result(DType::Int64).is_none();
     let value = if averages_integers { formula.cast(value, DType::DFloat) } else { value };
     let (dtype, len) = (value.dtype(), options.axes.extents(&shape).iter().product());
     let request = |&reduction: &Reduction| {
-        let result = reduction.result(dtype).ok_or_else(|| error!(Type, "{} is not defined for {dtype}", reduction.name()))?;
+        let result =
+            reduction.result(dtype).ok_or_else(|| error!(Type, "{} is not defined for {dtype}", reduction.name()))?;
         let skip_nan = dtype.is_inexact() && reduction.skips_nan_by_default() != options.nan;
-        Ok(FoldRequest { reduction, skip_nan, result: if reduction.gives_position() { DType::for_positions(len) } else { result } })
+        Ok(FoldRequest {
+            reduction,
+            skip_nan,
+            result: if reduction.gives_position() { DType::for_positions(len) } else { result },
+        })
     };
     let requests = reductions.iter().map(request).collect::<Result<SmallVec<[FoldRequest; 2]>>>()?;
     let grouping = grouping(layout, shape.len(), options.axes, first.gives_position());
 
     let is_along_rows = options.keepdims && grouping.order.is_sorted() && grouping.along.end == shape.len();
-    if let [only] = requests[..] && is_along_rows && !first.gives_position() && formula.can_defer_fold(grouping.along.start) {
+    if let [only] = requests[..]
+        && is_along_rows
+        && !first.gives_position()
+        && formula.can_defer_fold(grouping.along.start)
+    {
         let deferred = formula.defer_fold(grouping.along.start, only.reduction, only.skip_nan, value)?;
         return Ok([deferred.into_array()?].into_iter().collect());
     }
@@ -117,7 +133,9 @@ impl Array {
     pub fn flat_index(&self, reduction: Reduction, options: ReduceOptions) -> Result<Array> {
         let along = self.reduce(reduction, options)?;
         let strides = Layout::dense_strides(self.shape());
-        let starts = (0..self.ndim()).filter_map(|axis| if options.axes.contains(axis) { options.keepdims.then_some(0) } else { Some(strides[axis]) });
+        let starts = (0..self.ndim()).filter_map(|axis| {
+            if options.axes.contains(axis) { options.keepdims.then_some(0) } else { Some(strides[axis]) }
+        });
         along.in_flat_positions(self.shape(), options.axes, starts.collect())
     }
 
@@ -161,7 +179,9 @@ impl Array {
             drop((x, y));
         }
         let layout = self.plain_layout().filter(|layout| layout.shape == formula.shape);
-        fold(formula, product, layout, &[Reduction::Sum], ReduceOptions { nan: false, ..options })?.remove(0).cast(dtype)
+        fold(formula, product, layout, &[Reduction::Sum], ReduceOptions { nan: false, ..options })?
+            .remove(0)
+            .cast(dtype)
     }
 
     /// Running sums or products through the given axes, in row-major order.

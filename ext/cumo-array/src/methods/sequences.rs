@@ -53,7 +53,8 @@ impl Array {
         self.diagonal(offset, None)?;
         let formula = Formula::over(self.shape(), self.device());
         let shape = self.shape()[self.ndim() - 2..].into();
-        let distances = Value::Coordinates(cumo_ir::Layout { shape, strides: [-1, 1][..].into(), offset: -offset as isize });
+        let distances =
+            Value::Coordinates(cumo_ir::Layout { shape, strides: [-1, 1][..].into(), offset: -offset as isize });
         let args = [formula.by(Op::Eq, distances, 0), Value::Scalar(value), Value::Scalar(Scalar::zero(self.dtype()))];
         let value = formula.apply(Op::Select, self.dtype(), args);
         Ok(formula.finish(value))

@@ -19,7 +19,14 @@ impl Array {
         let order: Shape = axes.others(self.ndim()).iter().chain(axes.iter()).collect();
         let rows = self.permuted(&order);
         let (input, output) = (rows.pinned()?, Block::uninitialised(self.device(), dtype, self.size())?);
-        let sort = Sort { dtype: self.dtype(), rows: self.size() / len, len, input: input.address(), output: output.address, positions };
+        let sort = Sort {
+            dtype: self.dtype(),
+            rows: self.size() / len,
+            len,
+            input: input.address(),
+            output: output.address,
+            positions,
+        };
         // SAFETY: the input is pinned and dense, and the output is new.
         unsafe { self.device().call(&Routine::Sort(sort))? };
         Array::from_block(output, rows.shape()).unpermuted(&order)
@@ -49,7 +56,9 @@ impl Array {
         if least < 0 {
             bail!(Argument, "can't count the negative value {least}");
         }
-        let Ok(greatest) = isize::try_from(greatest) else { bail!(Range, "{greatest} is too large for a number of bins") };
+        let Ok(greatest) = isize::try_from(greatest) else {
+            bail!(Range, "{greatest} is too large for a number of bins")
+        };
         let bins = least_bins.max(greatest as usize + 1);
         let shape: Shape = leading.iter().copied().chain([bins]).collect();
         let dtype = match weights.map(Array::dtype) {
@@ -64,7 +73,15 @@ impl Array {
         });
         let (weights, values) = (weights.transpose()?, values.cast(DType::Int64)?.pinned()?);
         let output = Block::uninitialised(self.device(), dtype, extent::element_count(&shape)?)?;
-        let routine = Bincount { values: values.address(), rows: self.size() / len, len, bins, weights: weights.as_ref().map(|weights| weights.address()), dtype, output: output.address };
+        let routine = Bincount {
+            values: values.address(),
+            rows: self.size() / len,
+            len,
+            bins,
+            weights: weights.as_ref().map(|weights| weights.address()),
+            dtype,
+            output: output.address,
+        };
         // SAFETY: the inputs are pinned and dense, the values lie in `0..bins`, and the output is new.
         unsafe { self.device().call(&Routine::Bincount(routine))? };
         Ok(Array::from_block(output, &shape))

@@ -64,7 +64,9 @@ pub(super) fn force_folds(value: &Value) -> Result<()> {
 /// The node's block, computed now if need be. If that fails, the node stays pending.
 pub fn force(node: &Arc<Node>) -> Result<Arc<Block>> {
     let fold = node.if_pending(|expression| match *expression {
-        Expression::Fold { reduction, skip_nan, ref value } => Some((FoldRequest { reduction, skip_nan, result: node.dtype }, value.clone())),
+        Expression::Fold { reduction, skip_nan, ref value } => {
+            Some((FoldRequest { reduction, skip_nan, result: node.dtype }, value.clone()))
+        }
         _ => None,
     });
     match (fold, &node.rows) {
@@ -72,13 +74,15 @@ pub fn force(node: &Arc<Node>) -> Result<Arc<Block>> {
         (Ok(Some((request, value))), Some(rows)) => {
             let (mut lowering, step) = lower(&value, &rows.shape, node.device, None)?;
             lowering.count_use(&value);
-            let grouping = Grouping { order: (0..rows.shape.len()).collect(), along: rows.first_axis..rows.shape.len() };
+            let grouping =
+                Grouping { order: (0..rows.shape.len()).collect(), along: rows.first_axis..rows.shape.len() };
             let block = reduce(lowering, step, node.device, &grouping, &[request])?.remove(0);
             return Ok(node.set_block(block.into()));
         }
         _ => {}
     }
-    let (mut lowering, _) = lower(&Value::Node(Use::new(node.clone())), &node.shape, node.device, node.rows.as_deref())?;
+    let (mut lowering, _) =
+        lower(&Value::Node(Use::new(node.clone())), &node.shape, node.device, node.rows.as_deref())?;
     lowering.store_node(node)?;
     if !lowering.program.stores.is_empty() {
         lowering.store_shared_nodes()?;
@@ -88,7 +92,13 @@ pub fn force(node: &Arc<Node>) -> Result<Arc<Block>> {
     Ok(node.block().expect("this thread or another has stored it"))
 }
 
-fn reduce(mut lowering: Lowering, value: StepId, device: Device, grouping: &Grouping, requests: &[FoldRequest]) -> Result<SmallVec<[Block; 2]>> {
+fn reduce(
+    mut lowering: Lowering,
+    value: StepId,
+    device: Device,
+    grouping: &Grouping,
+    requests: &[FoldRequest],
+) -> Result<SmallVec<[Block; 2]>> {
     lowering.store_shared_nodes()?;
     lowering.permute(&grouping.order);
     lowering.program.along = grouping.along.clone();
@@ -110,7 +120,12 @@ impl Recipe {
         if let Value::Node(node) = &self.value {
             self.formula.trim(node)?;
         }
-        lower(&self.value, &self.formula.shape, self.formula.device, self.formula.rows.as_deref().filter(|_| keeps_folds))
+        lower(
+            &self.value,
+            &self.formula.shape,
+            self.formula.device,
+            self.formula.rows.as_deref().filter(|_| keeps_folds),
+        )
     }
 
     /// One or two folds of a recipe that is not empty. Each block is dense in the grouping's order.
@@ -125,7 +140,8 @@ impl Recipe {
         let block = Block::uninitialised(self.formula.device, self.dtype(), self.formula.size())?;
         lowering.permute(&grouping.order);
         lowering.program.along = grouping.along.clone();
-        lowering.program.ending = Ending::Scan(Scan { fold: Fold { reduction, skip_nan, value }, address: block.address });
+        lowering.program.ending =
+            Ending::Scan(Scan { fold: Fold { reduction, skip_nan, value }, address: block.address });
         // SAFETY: it writes a new block only.
         unsafe { lowering.run(true).map(|()| block) }
     }

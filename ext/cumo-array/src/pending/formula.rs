@@ -71,7 +71,8 @@ impl Formula {
         let rows_agree = match &node.rows {
             None => !is_repeated,
             Some(rows) => {
-                (rows.shape == self.shape || node.shape == self.shape) && self.rows.as_ref().is_none_or(|own| own == rows)
+                (rows.shape == self.shape || node.shape == self.shape)
+                    && self.rows.as_ref().is_none_or(|own| own == rows)
             }
         };
         rows_agree && !node.is_spent() && array.shape() == &node.shape[..] && array.view.is_whole(array.buffer.len)
@@ -84,7 +85,8 @@ impl Formula {
 
     /// What a term adds to the offsets of a view of this shape.
     pub fn term(&self, term: &Term) -> Value {
-        let indices = Leaf { block: term.indices.clone(), view: View { layout: term.layout.clone(), terms: Vec::new() } };
+        let indices =
+            Leaf { block: term.indices.clone(), view: View { layout: term.layout.clone(), terms: Vec::new() } };
         self.apply(Op::Mul, DType::Int64, [Value::Leaf(indices), Value::Scalar(Scalar::new(term.scale as i64))])
     }
 
@@ -133,7 +135,13 @@ impl Formula {
     }
 
     /// A fold that [`Formula::can_defer_fold`] allows. It keeps the folded axes.
-    pub fn defer_fold(mut self, first_axis: usize, reduction: Reduction, skip_nan: bool, value: Value) -> Result<Recipe> {
+    pub fn defer_fold(
+        mut self,
+        first_axis: usize,
+        reduction: Reduction,
+        skip_nan: bool,
+        value: Value,
+    ) -> Result<Recipe> {
         let rows = Rows { shape: self.shape.clone(), first_axis };
         if self.rows.as_ref().is_some_and(|own| **own != rows) {
             force_folds(&value)?;
@@ -188,7 +196,13 @@ impl Recipe {
             _ if formula.size() == 0 => return Ok(Content::Uniform(Scalar::zero(value.dtype()))),
             Value::Scalar(scalar) => return Ok(Content::Uniform(scalar)),
             Value::Node(node) if node.size() == formula.size() => Arc::clone(&node),
-            _ => Node::new(value.dtype(), formula.device, formula.shape.clone(), formula.rows.clone(), Expression::Cast(value)),
+            _ => Node::new(
+                value.dtype(),
+                formula.device,
+                formula.shape.clone(),
+                formula.rows.clone(),
+                Expression::Cast(value),
+            ),
         };
         formula.trim(&node)?;
         // A deferred fold is small, but stands for work on all of its rows.

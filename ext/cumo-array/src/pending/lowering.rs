@@ -60,7 +60,10 @@ impl Lowering {
     /// Counts a use of a value that this program is about to make needless.
     pub fn count_use(&mut self, value: &Value) {
         if let Value::Node(node) = value {
-            self.nodes.iter_mut().filter(|lowered| Arc::ptr_eq(&lowered.node, node)).for_each(|lowered| lowered.uses += 1);
+            self.nodes
+                .iter_mut()
+                .filter(|lowered| Arc::ptr_eq(&lowered.node, node))
+                .for_each(|lowered| lowered.uses += 1);
         }
     }
 

@@ -9,8 +9,8 @@ mod policy;
 mod writing;
 
 pub(crate) use evaluate::{FoldRequest, Grouping, force};
-pub use formula::Recipe;
 pub(crate) use formula::Formula;
+pub use formula::Recipe;
 pub(crate) use node::{Draws, Node, Value};
-pub use policy::{fusion_is_on, set_fusion};
 pub(crate) use policy::is_small;
+pub use policy::{fusion_is_on, set_fusion};

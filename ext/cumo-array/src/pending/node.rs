@@ -40,11 +40,19 @@ pub enum Value {
 pub struct Use(Arc<Node>);
 
 pub enum Expression {
-    Apply { op: Op, on: DType, args: SmallVec<[Value; 2]> },
+    Apply {
+        op: Op,
+        on: DType,
+        args: SmallVec<[Value; 2]>,
+    },
     /// To the node's dtype, which may be the value's own.
     Cast(Value),
     /// Along the node's [`Rows`].
-    Fold { reduction: Reduction, skip_nan: bool, value: Value },
+    Fold {
+        reduction: Reduction,
+        skip_nan: bool,
+        value: Value,
+    },
 }
 
 /// The shape over which the pending folds of an expression run, along its axes from `first_axis` on.
@@ -142,15 +150,35 @@ impl Add for Weight {
     type Output = Weight;
 
     fn add(self, other: Weight) -> Weight {
-        Weight { ops: self.ops + other.ops, leaves: self.leaves + other.leaves, bytes: self.bytes.saturating_add(other.bytes) }
+        Weight {
+            ops: self.ops + other.ops,
+            leaves: self.leaves + other.leaves,
+            bytes: self.bytes.saturating_add(other.bytes),
+        }
     }
 }
 
 impl Node {
-    pub fn new(dtype: DType, device: Device, shape: Shape, rows: Option<Arc<Rows>>, expression: Expression) -> Arc<Node> {
-        let weight = expression.values().iter().map(Value::weight).fold(Weight { ops: 1, ..Weight::default() }, Weight::add);
+    pub fn new(
+        dtype: DType,
+        device: Device,
+        shape: Shape,
+        rows: Option<Arc<Rows>>,
+        expression: Expression,
+    ) -> Arc<Node> {
+        let weight =
+            expression.values().iter().map(Value::weight).fold(Weight { ops: 1, ..Weight::default() }, Weight::add);
         let state = Mutex::new(State::Pending(expression, weight));
-        Arc::new(Node { dtype, device, shape, rows, state, users: 0.into(), spent: false.into(), published: false.into() })
+        Arc::new(Node {
+            dtype,
+            device,
+            shape,
+            rows,
+            state,
+            users: 0.into(),
+            spent: false.into(),
+            published: false.into(),
+        })
     }
 
     pub fn size(&self) -> usize {

@@ -94,7 +94,15 @@ impl Census {
 
     fn count_leaf(&mut self, leaf: &Leaf) {
         self.weight.leaves += leaf.view.terms.len();
-        self.count_block(&leaf.block, digest(&(leaf.view.layout.offset, &leaf.view.layout.strides, leaf.view.terms.first().map(|_| self.leaves.len()))), true);
+        self.count_block(
+            &leaf.block,
+            digest(&(
+                leaf.view.layout.offset,
+                &leaf.view.layout.strides,
+                leaf.view.terms.first().map(|_| self.leaves.len()),
+            )),
+            true,
+        );
     }
 
     fn count_block(&mut self, block: &Arc<Block>, layout: u64, may_be_orphan: bool) {

@@ -29,7 +29,9 @@ impl OwnReads {
             }
             Value::Node(node) if !node.is_published() && !self.seen.contains(&Arc::as_ptr(node)) => {
                 self.seen.push(Arc::as_ptr(node));
-                let _ = node.if_pending(|expression| expression.values().iter().for_each(|value| self.visit(value, block, target)));
+                let _ = node.if_pending(|expression| {
+                    expression.values().iter().for_each(|value| self.visit(value, block, target))
+                });
             }
             _ => {}
         }
@@ -130,7 +132,8 @@ impl Array {
 fn copy_except(block: &Block, view: &View) -> Result<Block> {
     let copy = Block::uninitialised(block.device, block.dtype, block.len)?;
     let is_worth_sparing = view.layout.size() >= block.len / 2 && block.bytes >= 16 * pressure::NOTABLE_BYTES;
-    let gaps = (is_worth_sparing && view.terms.is_empty() && block.dtype != DType::Bit).then(|| gaps(&view.layout, block.len));
+    let gaps =
+        (is_worth_sparing && view.terms.is_empty() && block.dtype != DType::Bit).then(|| gaps(&view.layout, block.len));
     for part in gaps.flatten().unwrap_or_else(|| vec![Layout::contiguous(&[block.len])]) {
         block.copy_part(&part, &copy)?;
     }
@@ -141,7 +144,8 @@ fn copy_except(block: &Block, view: &View) -> Result<Block> {
 fn gaps(layout: &Layout, len: usize) -> Option<Vec<Layout>> {
     let (mut gaps, mut span) = (Vec::new(), 1);
     for axis in (0..layout.shape.len()).rev().filter(|&axis| layout.shape[axis] > 1) {
-        let stride = usize::try_from(layout.strides[axis]).ok().filter(|&stride| stride == span || stride > span && span > 1)?;
+        let stride =
+            usize::try_from(layout.strides[axis]).ok().filter(|&stride| stride == span || stride > span && span > 1)?;
         let shape = layout.shape[..axis].iter().copied().chain([layout.shape[axis] - 1, stride - span]).collect();
         let strides = layout.strides[..=axis].iter().copied().chain([1]).collect();
         gaps.push(Layout { shape, strides, offset: layout.offset + span as isize });

@@ -110,7 +110,9 @@ impl Device {
             match self.gpu()? {
                 Some(gpu) => gpu.run(program),
                 None if program.cost() < LONG_COST => cumo_cpu::run(program, &NEVER),
-                None => patience::wait_for(|interrupt| cumo_cpu::run(program, if may_be_abandoned { interrupt } else { &NEVER })),
+                None => patience::wait_for(|interrupt| {
+                    cumo_cpu::run(program, if may_be_abandoned { interrupt } else { &NEVER })
+                }),
             }?;
         }
         stats::LAUNCHES.add(1);

@@ -57,7 +57,8 @@ impl View {
             let (offset, strides) = rule(layout);
             Layout { shape: shape.clone(), strides, offset }
         };
-        let term = |term: &Term| Term { indices: term.indices.clone(), layout: changed(&term.layout), scale: term.scale };
+        let term =
+            |term: &Term| Term { indices: term.indices.clone(), layout: changed(&term.layout), scale: term.scale };
         View { layout: changed(&self.layout), terms: self.terms.iter().map(term).collect() }
     }
 }

@@ -11,7 +11,10 @@ impl Array {
     /// `order` is a permutation of the axes.
     pub(crate) fn permuted(&self, order: &[usize]) -> Array {
         let shape = order.iter().map(|&axis| self.shape()[axis]).collect();
-        self.with_view(self.view.rearranged(shape, |layout| (layout.offset, order.iter().map(|&axis| layout.strides[axis]).collect())))
+        self.with_view(
+            self.view
+                .rearranged(shape, |layout| (layout.offset, order.iter().map(|&axis| layout.strides[axis]).collect())),
+        )
     }
 
     /// Undoes [`Array::permuted`], into a dense array.
@@ -81,7 +84,9 @@ impl Array {
             bail!(Dimension, "a diagonal needs two axes, and shape {shape:?} has {ndim}");
         }
         let [rows, columns] = axes.unwrap_or([-2, -1]).map(|axis| checked_axis(axis, ndim));
-        let (Ok(rows), Ok(columns)) = (rows, columns) else { bail!(Argument, "axes {axes:?} are out of range for {ndim} axes") };
+        let (Ok(rows), Ok(columns)) = (rows, columns) else {
+            bail!(Argument, "axes {axes:?} are out of range for {ndim} axes")
+        };
         if rows == columns {
             bail!(Argument, "a diagonal needs two different axes, not {rows} twice");
         }
@@ -110,11 +115,14 @@ impl Array {
 
     /// The same elements in another shape, of which one extent may be left to work out. They must be contiguous.
     pub fn reshaped(&self, extents: &[Option<i64>]) -> Result<Array> {
-        let written = || extents.iter().map(|extent| extent.map_or("nil".into(), |n| n.to_string())).collect::<Vec<_>>().join(", ");
+        let written = || {
+            extents.iter().map(|extent| extent.map_or("nil".into(), |n| n.to_string())).collect::<Vec<_>>().join(", ")
+        };
         let refusal = || cumo_ir::error!(Argument, "can't reshape {} elements to [{}]", self.size(), written());
         let known = extents.iter().map(|extent| usize::try_from(extent.unwrap_or(1)));
         let mut shape: Shape = known.collect::<std::result::Result<_, _>>().map_err(|_| refusal())?;
-        let product = extent::element_count(&shape).map_err(|why| if shape.len() > extent::MAX_AXES { why } else { refusal() })?;
+        let product = extent::element_count(&shape)
+            .map_err(|why| if shape.len() > extent::MAX_AXES { why } else { refusal() })?;
         match extents.iter().enumerate().filter(|(_, extent)| extent.is_none()).collect::<Vec<_>>()[..] {
             [] if product == self.size() => {}
             [(open, _)] if product > 0 && self.size().is_multiple_of(product) => shape[open] = self.size() / product,
@@ -140,7 +148,10 @@ impl Array {
         }
         let indices = self.offsets(DType::for_positions(self.buffer.len))?.dense_block()?;
         let term = Term { indices, layout: Layout::contiguous(&shape), scale: 1 };
-        Ok(self.with_view(View { layout: Layout { shape, strides: Strides::from_slice(&[0]), offset: 0 }, terms: vec![term] }))
+        Ok(self.with_view(View {
+            layout: Layout { shape, strides: Strides::from_slice(&[0]), offset: 0 },
+            terms: vec![term],
+        }))
     }
 
     /// Where in its buffer each element lies.

@@ -38,9 +38,16 @@ pub enum Subscript {
 /// What a subscript comes to on its axis.
 enum Choice {
     /// `len` is `None` where the axis is dropped.
-    Run { first: usize, step: isize, len: Option<usize> },
+    Run {
+        first: usize,
+        step: isize,
+        len: Option<usize>,
+    },
     /// Checked positions, dense in `shape`.
-    Listed { positions: Arc<Block>, shape: Shape },
+    Listed {
+        positions: Arc<Block>,
+        shape: Shape,
+    },
     NewAxis,
 }
 
@@ -56,15 +63,25 @@ impl Range {
         let from_end = |end: i64| i128::from(end) + if end < 0 { size } else { 0 };
         let ends = if step > 0 { [0, size - 1] } else { [size - 1, 0] };
         let first = self.first.map_or(ends[0], from_end);
-        let last = self.last.map_or(ends[1], |last| from_end(last) - if self.excludes_last { step.signum() } else { 0 });
+        let last =
+            self.last.map_or(ends[1], |last| from_end(last) - if self.excludes_last { step.signum() } else { 0 });
         let is_inside = |position: i128| (0..size).contains(&position);
-        let names_nothing = self.excludes_last && self.last.is_some() && last == first - step.signum() && (0..=size).contains(&first);
+        let names_nothing =
+            self.excludes_last && self.last.is_some() && last == first - step.signum() && (0..=size).contains(&first);
         if !(is_inside(first) && is_inside(last) || names_nothing) {
             let [first, last] = [self.first, self.last].map(|end| end.map_or(String::new(), |end| end.to_string()));
-            bail!(Range, "{first}{}{last} is out of range for an axis of {extent}", if self.excludes_last { "..." } else { ".." });
+            bail!(
+                Range,
+                "{first}{}{last} is out of range for an axis of {extent}",
+                if self.excludes_last { "..." } else { ".." }
+            );
         }
         let len = if (last - first) * step.signum() < 0 { 0 } else { ((last - first) / step + 1) as usize };
-        Ok(Choice::Run { first: if len > 0 { first as usize } else { 0 }, step: if len > 1 { step as isize } else { 1 }, len: Some(len) })
+        Ok(Choice::Run {
+            first: if len > 0 { first as usize } else { 0 },
+            step: if len > 1 { step as isize } else { 1 },
+            len: Some(len),
+        })
     }
 }
 
@@ -128,11 +145,15 @@ impl Array {
                 bail!(Shape, "a mask of shape {:?} does not fit shape {:?}", mask.shape(), self.shape());
             }
             [Subscript::Array(mask)] if mask.dtype() == DType::Bit && self.ndim() > 1 => {
-                return self.flatten()?.subscript(&[Subscript::Array(mask.dup()?.in_shape(&[mask.size()]))], keeps_axes);
+                return self
+                    .flatten()?
+                    .subscript(&[Subscript::Array(mask.dup()?.in_shape(&[mask.size()]))], keeps_axes);
             }
             &[Subscript::At(position)] if self.ndim() > 1 && !keeps_axes => return self.at_flat_position(position),
             _ if rests > 1 => bail!(Index, "only one subscript may stand for the remaining axes"),
-            _ if taken == 1 && rests == 0 && self.ndim() != 1 => return self.flatten()?.subscript(subscripts, keeps_axes),
+            _ if taken == 1 && rests == 0 && self.ndim() != 1 => {
+                return self.flatten()?.subscript(subscripts, keeps_axes);
+            }
             _ if taken > self.ndim() || taken < self.ndim() && rests == 0 => {
                 bail!(Index, "{taken} subscripts do not fit shape {:?}", self.shape());
             }
@@ -144,7 +165,11 @@ impl Array {
             match subscript {
                 Subscript::NewAxis => choices.push(Choice::NewAxis),
                 Subscript::Rest => {
-                    choices.extend((taken..self.ndim()).map(|_| Choice::Run { first: 0, step: 1, len: Some(extent()) }));
+                    choices.extend((taken..self.ndim()).map(|_| Choice::Run {
+                        first: 0,
+                        step: 1,
+                        len: Some(extent()),
+                    }));
                 }
                 Subscript::Range(range) => choices.push(range.resolve(extent())?),
                 Subscript::Marked => choices.push(Range::ALL.resolve(extent())?),
@@ -169,10 +194,17 @@ impl Array {
     /// A snapshot of a list of positions or of a mask's, with none negative, and its shape.
     fn checked_positions(&self, list: &Array, extent: usize) -> Result<(Arc<Block>, Shape)> {
         if list.ndim() == 0 || !(list.dtype().is_integer() || list.dtype() == DType::Bit) {
-            bail!(Index, "{} of shape {:?} can't be a subscript; it needs integers or Bits, and an axis", list.dtype(), list.shape());
+            bail!(
+                Index,
+                "{} of shape {:?} can't be a subscript; it needs integers or Bits, and an axis",
+                list.dtype(),
+                list.shape()
+            );
         }
         let positions = match list.dtype() {
-            DType::Bit if list.size() != extent => bail!(Index, "a mask of {} does not fit an axis of {extent}", list.size()),
+            DType::Bit if list.size() != extent => {
+                bail!(Index, "a mask of {} does not fit an axis of {extent}", list.size())
+            }
             DType::Bit => list.positions_of(true)?,
             _ if list.size() == 0 => list.cast(DType::Int32)?,
             _ => {
@@ -184,7 +216,8 @@ impl Array {
                 let dtype = if list.dtype() == DType::Int64 { DType::Int64 } else { DType::for_positions(extent + 1) };
                 let mut value = formula.cast(value, dtype);
                 if least < 0 {
-                    let (is_negative, wrapped) = (formula.by(Op::Lt, value.clone(), 0), formula.by(Op::Add, value.clone(), extent));
+                    let (is_negative, wrapped) =
+                        (formula.by(Op::Lt, value.clone(), 0), formula.by(Op::Add, value.clone(), extent));
                     value = formula.apply(Op::Select, dtype, [is_negative, wrapped, value]);
                 }
                 formula.finish(value).into_array()?
@@ -272,7 +305,11 @@ impl Array {
         let axis = super::checked_axis(axis, self.ndim())?;
         let mismatch = || error!(Shape, "indices of shape {:?} do not fit shape {:?}", indices.shape(), self.shape());
         if indices.ndim() != self.ndim() || indices.dtype() == DType::Bit {
-            return Err(if indices.dtype() == DType::Bit { error!(Index, "the indices must be integers, not Bits") } else { mismatch() });
+            return Err(if indices.dtype() == DType::Bit {
+                error!(Index, "the indices must be integers, not Bits")
+            } else {
+                mismatch()
+            });
         }
         let mut others = Shape::from_slice(self.shape());
         others[axis] = 1;
@@ -297,7 +334,14 @@ impl Array {
             return Ok(self.with_view(View::dense(shape)));
         }
         let located = |layout: &Layout| -> Result<View> {
-            let mut view = View { layout: Layout { shape: shape.into(), strides: Strides::from_elem(0, shape.len()), offset: layout.offset }, terms: Vec::new() };
+            let mut view = View {
+                layout: Layout {
+                    shape: shape.into(),
+                    strides: Strides::from_elem(0, shape.len()),
+                    offset: layout.offset,
+                },
+                terms: Vec::new(),
+            };
             for (list, &stride) in lists.iter().zip(&layout.strides).filter(|(_, stride)| **stride != 0) {
                 view.terms.push(list.broadcast_to(shape)?.into_term(stride)?);
             }
@@ -330,7 +374,11 @@ fn choose(layout: &Layout, choices: &[Choice], shape: &Shape) -> View {
                 own[strides.len()..][..listed.len()].copy_from_slice(&Layout::dense_strides(listed));
                 strides.resize(strides.len() + listed.len(), 0);
                 if scale != 0 {
-                    terms.push(Term { indices: positions.clone(), layout: Layout { shape: shape.clone(), strides: own, offset: 0 }, scale });
+                    terms.push(Term {
+                        indices: positions.clone(),
+                        layout: Layout { shape: shape.clone(), strides: own, offset: 0 },
+                        scale,
+                    });
                 }
             }
         }

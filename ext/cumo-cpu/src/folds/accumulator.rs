@@ -34,7 +34,9 @@ impl Lanes {
     fn fields(&self, folder: &Folder) -> impl Iterator<Item = (*mut u8, usize)> + use<> {
         let (start, size) = (self.0.pointer::<Field>(), folder.part_size);
         let positions = (self.0.pointer::<Parts>().wrapping_add(1).cast(), size_of::<i64>());
-        (0..folder.parts).map(move |part| (start.wrapping_add(part).cast(), size)).chain(folder.has_position.then_some(positions))
+        (0..folder.parts)
+            .map(move |part| (start.wrapping_add(part).cast(), size))
+            .chain(folder.has_position.then_some(positions))
     }
 }
 

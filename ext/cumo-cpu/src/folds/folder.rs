@@ -107,7 +107,8 @@ unsafe fn reset<R: Rule>(parts: &mut Parts, positions: &mut Field, lanes: usize,
 
 #[inline(always)]
 unsafe fn add<R: Rule>(parts: &mut Parts, positions: &mut Field, lines: &[Byte], lanes: usize, first: i64, rows: i64) {
-    let (mut line, mut left, mut position) = (lines.as_ptr().cast::<R::Element>(), lines.len() / size_of::<R::Element>(), first);
+    let (mut line, mut left, mut position) =
+        (lines.as_ptr().cast::<R::Element>(), lines.len() / size_of::<R::Element>(), first);
     while left > 0 {
         let width = lanes.min(left).min(MAX_LANES);
         for lane in 0..width {
@@ -122,12 +123,20 @@ unsafe fn add<R: Rule>(parts: &mut Parts, positions: &mut Field, lines: &[Byte],
 }
 
 #[inline(always)]
-unsafe fn merge<R: Rule>(parts: &mut Parts, positions: &mut Field, others: &Parts, later: &Field, lanes: usize, shift: i64) {
+unsafe fn merge<R: Rule>(
+    parts: &mut Parts,
+    positions: &mut Field,
+    others: &Parts,
+    later: &Field,
+    lanes: usize,
+    shift: i64,
+) {
     for lane in 0..lanes.min(MAX_LANES) {
         // SAFETY: see `Folder`.
         unsafe {
             let other = read::<R>(others, later, lane);
-            let state = R::merge(read::<R>(parts, positions, lane), State { position: other.position + shift, ..other });
+            let state =
+                R::merge(read::<R>(parts, positions, lane), State { position: other.position + shift, ..other });
             write::<R>(parts, positions, lane, state);
         }
     }

@@ -56,6 +56,9 @@ unsafe fn tally<Sum: AsPrimitive<T> + AddAssign + Default, T: Copy + 'static>(
             total.iter_mut().zip(sums(row * parts + part)).for_each(|(total, sum)| *total += *sum);
         }
         // SAFETY: the caller's promise.
-        total.iter().enumerate().for_each(|(bin, sum)| unsafe { *(job.output as *mut T).add(row * bins + bin) = sum.as_() });
+        total
+            .iter()
+            .enumerate()
+            .for_each(|(bin, sum)| unsafe { *(job.output as *mut T).add(row * bins + bin) = sum.as_() });
     })
 }

@@ -154,7 +154,8 @@ impl<'a, K: Key, I: Item<K>> Sorter<'a, K, I> {
     /// # Safety
     /// As for [`super::call`], with `K` and `I::Output` as wide as the input and the output.
     unsafe fn run(job: &'a Sort, threads: usize, interrupt: &'a Interrupt) -> Result<()> {
-        let (row_threads, threads) = if job.len >= 2 * SHARE_LEN && job.rows < 2 * threads { (threads, 1) } else { (1, threads) };
+        let (row_threads, threads) =
+            if job.len >= 2 * SHARE_LEN && job.rows < 2 * threads { (threads, 1) } else { (1, threads) };
         let group = (SHARE_LEN / 8 / job.len).max(1);
         threads::share(job.rows.div_ceil(group), threads, interrupt, &|units| {
             let room = || Memory::allocate(job.len.saturating_mul(size_of::<I>()));
@@ -163,7 +164,8 @@ impl<'a, K: Key, I: Item<K>> Sorter<'a, K, I> {
             let mut sorter = Self { job, interrupt, order, items: room()?, spare: room()?, places, item: PhantomData };
             while let Some(unit) = units.claim() {
                 // SAFETY: the caller's promise. A row fails only when interrupted, which the next claim notices.
-                let _ = (unit * group..job.rows.min((unit + 1) * group)).try_for_each(|row| unsafe { sorter.sort(row, row_threads) });
+                let _ = (unit * group..job.rows.min((unit + 1) * group))
+                    .try_for_each(|row| unsafe { sorter.sort(row, row_threads) });
                 units.is_abandoned();
             }
             Ok(())
@@ -175,7 +177,9 @@ impl<'a, K: Key, I: Item<K>> Sorter<'a, K, I> {
         let share = |index: usize| {
             let first = index * SHARE_LEN;
             // SAFETY: shares do not overlap, and their items are written before they are read.
-            work(index, first, unsafe { slice::from_raw_parts_mut(self.items.pointer::<I>().add(first), SHARE_LEN.min(self.job.len - first)) });
+            work(index, first, unsafe {
+                slice::from_raw_parts_mut(self.items.pointer::<I>().add(first), SHARE_LEN.min(self.job.len - first))
+            });
         };
         if self.job.len <= SHARE_LEN {
             share(0);
@@ -191,7 +195,11 @@ impl<'a, K: Key, I: Item<K>> Sorter<'a, K, I> {
         self.each_share(threads, |_, first, items| {
             // SAFETY: the caller's promise.
             let elements = unsafe { slice::from_raw_parts((job.input as *const K).add(start + first), items.len()) };
-            items.iter_mut().zip(elements).enumerate().for_each(|(i, (item, &bits))| *item = I::new(order, bits, first + i));
+            items
+                .iter_mut()
+                .zip(elements)
+                .enumerate()
+                .for_each(|(i, (item, &bits))| *item = I::new(order, bits, first + i));
             if job.len < RADIX_LEN {
                 items.sort_unstable();
             }

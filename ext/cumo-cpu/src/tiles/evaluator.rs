@@ -170,7 +170,8 @@ impl<'a> Evaluator<'a> {
     #[inline]
     unsafe fn apply(&mut self, step: usize, dtype: DType, register: *mut u8) -> Values {
         let (program, planned) = (self.plan.program, &self.plan.steps[step]);
-        let (inputs, kernels) = (program.steps[step].kind.inputs(), planned.kernels.expect("ops and casts have kernels"));
+        let (inputs, kernels) =
+            (program.steps[step].kind.inputs(), planned.kernels.expect("ops and casts have kernels"));
         let same = |position: usize| self.values[inputs[position] as usize].all_same;
         let all_same = (0..inputs.len()).all(same);
         let (kernel, single_input) = match kernels.repeated {
@@ -209,8 +210,9 @@ impl<'a> Evaluator<'a> {
             return (base, displacements);
         }
         // SAFETY: the room after the registers holds a tile of offsets, and displacements are Int64.
-        let (offsets, displacements) =
-            unsafe { (slice::from_raw_parts_mut(self.register(self.plan.registers).cast(), self.len), &*displacements) };
+        let (offsets, displacements) = unsafe {
+            (slice::from_raw_parts_mut(self.register(self.plan.registers).cast(), self.len), &*displacements)
+        };
         transfer::coordinates(walk, self.start, offsets);
         offsets.iter_mut().zip(displacements).for_each(|(offset, displacement)| *offset += displacement);
         (0, offsets)

@@ -38,7 +38,8 @@ impl<'a> Plan<'a> {
         let walks = program.accesses.iter().map(|access| Walk::new(&program.shape, access.offset, &access.strides));
         // The odd cache line keeps equal positions of different registers from aliasing in the store buffer.
         let register_bytes = (tile * widest).next_multiple_of(64) + 64;
-        let mut plan = Plan { program, tile, walks: walks.collect(), steps: SmallVec::new(), registers: 0, register_bytes };
+        let mut plan =
+            Plan { program, tile, walks: walks.collect(), steps: SmallVec::new(), registers: 0, register_bytes };
         plan.assign_registers();
         plan
     }
@@ -93,7 +94,9 @@ impl<'a> Plan<'a> {
             step.kind.inputs().iter().for_each(|&input| last[input as usize] = position);
         }
         let mut keep = |step: StepId| last[step as usize] = usize::MAX;
-        (0..program.steps.len()).filter(|&step| self.outlasts_tile(program.steps[step].kind)).for_each(|step| keep(step as StepId));
+        (0..program.steps.len())
+            .filter(|&step| self.outlasts_tile(program.steps[step].kind))
+            .for_each(|step| keep(step as StepId));
         program.stores.iter().flat_map(|store| [Some(store.value), store.displacement]).flatten().for_each(&mut keep);
         match &program.ending {
             Ending::Stores => {}

@@ -69,7 +69,9 @@ pub unsafe fn load(dtype: DType, block: *const u8, walk: &Walk, start: usize, le
         if dtype == DType::Bit {
             return walk.for_each_run(start, len, |Run { offset, stride, place, pitch, len }| match (stride, pitch) {
                 (1, 1) => bits::unpack(block, offset as usize, len, tile.add(place)),
-                _ => (0..len).for_each(|i| *tile.add(place + i * pitch) = bits::get(block, offset + i as isize * stride)),
+                _ => {
+                    (0..len).for_each(|i| *tile.add(place + i * pitch) = bits::get(block, offset + i as isize * stride))
+                }
             });
         }
         with_width!(dtype, T => walk.for_each_run(start, len, |Run { offset, stride, place, pitch, len }| {
@@ -86,7 +88,9 @@ pub unsafe fn store(dtype: DType, tile: *const u8, block: *mut u8, walk: &Walk, 
         if dtype == DType::Bit {
             return walk.for_each_run(start, len, |Run { offset, stride, place, pitch, len }| match (stride, pitch) {
                 (1, 1) => bits::pack(tile.add(place), len, block, offset as usize),
-                _ => (0..len).for_each(|i| bits::set(block, offset + i as isize * stride, *tile.add(place + i * pitch))),
+                _ => {
+                    (0..len).for_each(|i| bits::set(block, offset + i as isize * stride, *tile.add(place + i * pitch)))
+                }
             });
         }
         rearrange(dtype, tile, block, walk, start, len);

@@ -35,7 +35,9 @@ impl Walk {
         let mut span = 1;
         for (&extent, &stride) in shape.iter().zip(strides).rev().filter(|(extent, _)| **extent != 1) {
             match axes.last_mut() {
-                Some(inner) if inner.stride.checked_mul(inner.extent as isize) == Some(stride) => inner.extent *= extent,
+                Some(inner) if inner.stride.checked_mul(inner.extent as isize) == Some(stride) => {
+                    inner.extent *= extent
+                }
                 _ => axes.push(Axis { extent, stride, span }),
             }
             span *= extent;
@@ -112,7 +114,8 @@ fn innermost_side(sides: &[Axis]) -> usize {
 }
 
 fn cover_box(sides: &[Axis], offset: isize, place: usize, visit: &mut impl FnMut(Run)) {
-    let run = |side: &Axis, offset, place| Run { offset, stride: side.stride, place, pitch: side.span, len: side.extent };
+    let run =
+        |side: &Axis, offset, place| Run { offset, stride: side.stride, place, pitch: side.span, len: side.extent };
     let steps = |side: Axis| (0..side.extent).map(move |i| (offset + i as isize * side.stride, place + i * side.span));
     match sides {
         [] => {}

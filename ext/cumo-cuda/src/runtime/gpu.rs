@@ -9,7 +9,7 @@ use std::{ptr, thread};
 
 use cudarc::driver::sys::{self, CUresult};
 use cumo_ir::interrupt::Interrupt;
-use cumo_ir::{Result, bail};
+use cumo_ir::{Address, Result, bail};
 
 use super::compiler::{self, Compiler, NVRTC};
 use super::disk_cache::DiskCache;
@@ -17,6 +17,10 @@ use super::driver::{self, DRIVER, Properties, check};
 use super::kernel::{Kernel, Module};
 use super::pool::{self, Pool};
 use super::transfer::Staging;
+use crate::programs::Kernels;
+use crate::routines::Blas;
+
+pub(crate) const TICKETS: usize = 4096;
 
 /// A wait spins this long before it starts to sleep, which costs some 60 µs of lateness.
 const SPIN: Duration = Duration::from_millis(5);
@@ -29,6 +33,9 @@ pub struct Gpu {
     context: sys::CUcontext,
     stream: sys::CUstream,
     compiler: Compiler,
+    tickets: Address,
+    pub(crate) kernels: Kernels,
+    pub(crate) blas: Blas,
     pub(super) pool: Mutex<Pool>,
     pub(super) staging: Mutex<Staging>,
     pub(super) modules: Mutex<HashMap<String, Module>>,
@@ -84,7 +91,7 @@ impl Gpu {
         }
         let compiler = Compiler::for_capability(properties.capability)?;
         let pool = Pool::with_limit(pool::limit_from_environment()?);
-        let (mut context, mut stream) = (ptr::null_mut(), ptr::null_mut());
+        let (mut context, mut stream, mut tickets) = (ptr::null_mut(), ptr::null_mut(), 0);
         // SAFETY: the device exists, the pointers are to locals, and the context is current for the calls that need it.
         let staging = unsafe {
             check(
@@ -96,6 +103,8 @@ impl Gpu {
                 sys::cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32),
                 "cuStreamCreate",
             )?;
+            check(sys::cuMemAlloc_v2(&mut tickets, TICKETS * size_of::<u32>()), "cuMemAlloc")?;
+            check(sys::cuMemsetD8Async(tickets, 0, TICKETS * size_of::<u32>(), stream), "cuMemsetD8Async")?;
             Staging::allocate()?
         };
         Ok(Gpu {
@@ -104,6 +113,9 @@ impl Gpu {
             context,
             stream,
             compiler,
+            tickets,
+            kernels: Kernels::default(),
+            blas: Blas::default(),
             pool: pool.into(),
             staging: staging.into(),
             modules: Mutex::default(),
@@ -125,6 +137,11 @@ impl Gpu {
 
     pub fn compiler(&self) -> &Compiler {
         &self.compiler
+    }
+
+    /// Counters for the blocks of a kernel, which finds them zero and leaves them so.
+    pub(crate) fn tickets(&self) -> Address {
+        self.tickets
     }
 
     /// The one stream. It does not wait for the null stream, nor that for it.
@@ -215,6 +232,9 @@ pub fn describe() -> Vec<String> {
     let nvrtc =
         compiler::version().and_then(|(major, minor)| Ok(format!("{major}.{minor} ({})", NVRTC.load()?.display())));
     let mut lines = vec![line("driver", driver), line("NVRTC", nvrtc)];
+    if driver::device_count() > 0 {
+        lines.push(line("cuBLAS", crate::routines::CUBLAS.load().map(|path| path.display().to_string())));
+    }
     for ordinal in 0..driver::device_count() {
         let gpu = Properties::of(ordinal).map(|Properties { name, capability, total_memory, .. }| {
             format!("{name}, compute capability {}.{}, {} MiB", capability / 10, capability % 10, total_memory >> 20)

@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use cudarc::driver::sys;
-use cumo_ir::{Result, bail};
+use cumo_ir::{Result, bail, patience};
 use smallvec::SmallVec;
 
 use super::compiler::c_string;
@@ -66,7 +66,7 @@ impl Gpu {
         let handle = match known {
             Some((_, Some(kernel))) => return Ok(kernel),
             Some((handle, None)) => handle,
-            None => self.load_module(label, &source())?,
+            None => patience::wait_for(|_| self.load_module(label, &source()))?,
         };
         let kernel = self.function(handle, name, name.into())?;
         let mut modules = lock(&self.modules);

@@ -12,5 +12,6 @@ mod transfer;
 
 pub use driver::device_count;
 pub use gpu::{Gpu, describe};
+pub(crate) use gpu::{TICKETS, lock};
 pub use kernel::{Argument, Grid, Kernel};
 pub use memory::Memory;

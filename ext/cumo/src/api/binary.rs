@@ -46,7 +46,9 @@ fn store_binary(call: Call<'_>) -> Outcome<Value> {
     // SAFETY: it is a String. The frozen twin shares its bytes, and keeps them whatever other threads do to it.
     let frozen = protect(|| value(unsafe { rb_sys::rb_str_new_frozen(text.as_raw()) }))?;
     // SAFETY: the String is frozen, and is kept on the stack, and so in place, until after the last use of this.
-    let bytes = unsafe { std::slice::from_raw_parts(RSTRING_PTR(frozen.as_raw()).cast::<u8>(), RSTRING_LEN(frozen.as_raw()) as usize) };
+    let bytes = unsafe {
+        std::slice::from_raw_parts(RSTRING_PTR(frozen.as_raw()).cast::<u8>(), RSTRING_LEN(frozen.as_raw()) as usize)
+    };
     let Some(bytes) = usize::try_from(offset).ok().and_then(|offset| bytes.get(offset..)) else {
         bail!(Argument, "offset {offset} is outside a String of {} bytes", bytes.len());
     };

@@ -75,7 +75,11 @@ fn mask(call: Call<'_>) -> Outcome<Value> {
     }
     let selected = compute(|| {
         let mask = if object.kind == Kind::Ruby { mask.on_host()? } else { mask.clone() };
-        if array.size() == 0 { array.flatten() } else { array.flatten()?.subscript(&[Subscript::Array(mask.positions_of(true)?)], false) }
+        if array.size() == 0 {
+            array.flatten()
+        } else {
+            array.flatten()?.subscript(&[Subscript::Array(mask.positions_of(true)?)], false)
+        }
     })?;
     Ok(object.wrap_view(selected))
 }

@@ -104,7 +104,8 @@ fn cast_to_fit(given: Value) -> Outcome<Value> {
 fn upcast(call: Call<'_>) -> Outcome<Value> {
     let [other] = call.exactly()?;
     let entry = |class: Value, key: Value| -> Outcome<Value> {
-        let has_table = class.respond_to("upcast", false)? && class.funcall::<_, _, bool>("const_defined?", ("UPCAST",))?;
+        let has_table =
+            class.respond_to("upcast", false)? && class.funcall::<_, _, bool>("const_defined?", ("UPCAST",))?;
         Ok(if has_table { class.funcall::<_, _, RHash>("const_get", ("UPCAST",))?.lookup(key)? } else { nil() })
     };
     match entry(call.receiver, other)? {

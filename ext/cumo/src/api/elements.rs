@@ -7,10 +7,10 @@ use magnus::{RArray, Value};
 
 use super::layout::receiver;
 use crate::boundary::{Call, Outcome, compute, nil};
+use crate::convert::lists;
 use crate::convert::numbers::{self, from_scalar};
 use crate::convert::operands::{self, element_of, is_compatible_mode};
 use crate::convert::subscripts::{plain_positions, subscripts, wrap};
-use crate::convert::lists;
 use crate::object::{Kind, Object};
 
 pub fn define(class: Value, dtype: DType) {
@@ -44,7 +44,8 @@ fn if_instant<T>(outcome: cumo_ir::Result<Option<T>>) -> Outcome<Option<T>> {
 fn read(call: Call<'_>, as_number: bool) -> Outcome<Value> {
     let object = Object::expect(call.receiver)?;
     if as_number && let Some(positions) = plain_positions(call.arguments) {
-        let stored = |array: &Array| array.element_offset(&positions)?.map_or(Ok(None), |offset| array.stored_element(offset));
+        let stored =
+            |array: &Array| array.element_offset(&positions)?.map_or(Ok(None), |offset| array.stored_element(offset));
         if let Some(element) = if_instant(object.peek(stored)?)? {
             return Ok(from_scalar(element));
         }
@@ -66,13 +67,17 @@ fn write(call: Call<'_>) -> Outcome<Value> {
     let number = numbers::plain_number(source);
     if let (Some(number), Some(positions), Kind::Numeric(dtype)) = (number, plain_positions(given), object.kind) {
         let element = cumo_array::checked_scalar(dtype, number)?;
-        let written = |array: &Array| array.element_offset(&positions)?.map(|offset| array.try_write_element(offset, element)).transpose();
+        let written = |array: &Array| {
+            array.element_offset(&positions)?.map(|offset| array.try_write_element(offset, element)).transpose()
+        };
         if if_instant(object.peek(written)?)? == Some(true) {
             return Ok(source);
         }
     }
     let (subscripts, array) = (subscripts(given, object.kind)?, object.array()?);
-    if let (Some(_), [Subscript::Array(mask)]) = (number, &subscripts[..]) && compute(|| array.can_fill_where(mask))? {
+    if let (Some(_), [Subscript::Array(mask)]) = (number, &subscripts[..])
+        && compute(|| array.can_fill_where(mask))?
+    {
         let element = numbers::scalar(array.dtype(), source)?;
         return compute(|| array.fill_where(mask, element)).map(|()| source);
     }
@@ -96,7 +101,9 @@ fn allocate(call: Call<'_>) -> Outcome<Value> {
 
 fn fill(call: Call<'_>) -> Outcome<Value> {
     let (array, [given]) = (Object::expect(call.receiver)?.writable()?, call.exactly()?);
-    if let Some(source) = Object::of(given) && source.peek(Array::ndim)? == 0 {
+    if let Some(source) = Object::of(given)
+        && source.peek(Array::ndim)? == 0
+    {
         return store(&array, given).map(|()| call.receiver);
     }
     let element = numbers::scalar(array.dtype(), given)?;
@@ -113,7 +120,11 @@ fn store(target: &Array, given: Value) -> Outcome<()> {
         Some(object) if object.kind != Kind::Ruby => object.array()?,
         Some(_) => operands::cast(given, target.dtype(), target.device())?,
         None => {
-            let contents = if crate::convert::arguments::range_parts(given)?.is_some() { crate::boundary::list(&[given]) } else { operands::unwrapped(given)? };
+            let contents = if crate::convert::arguments::range_parts(given)?.is_some() {
+                crate::boundary::list(&[given])
+            } else {
+                operands::unwrapped(given)?
+            };
             match RArray::from_value(contents) {
                 Some(list) => lists::to_array(list, target.dtype(), target.shape(), target.device())?,
                 None => operands::cast(contents.as_value(), target.dtype(), target.device())?,

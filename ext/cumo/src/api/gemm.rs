@@ -18,7 +18,9 @@ pub fn define(class: Value, dtype: DType) {
 fn gemm(call: Call<'_>) -> Outcome<Value> {
     let (call, [alpha, beta]) = call.keywords(["alpha", "beta"])?;
     let (a, [b, c]) = (Object::expect(call.receiver)?.array()?, call.at_most(1)?);
-    let factor = |given: Option<Value>, default| given.map_or(Ok(Scalar::integer(a.dtype(), default)), |given| numbers::scalar(a.dtype(), given));
+    let factor = |given: Option<Value>, default| {
+        given.map_or(Ok(Scalar::integer(a.dtype(), default)), |given| numbers::scalar(a.dtype(), given))
+    };
     let (alpha, beta, target) = (factor(alpha, 1)?, factor(beta, 0)?, c.filter(|c| !c.is_nil()));
     let operand = |given: Value| operands::cast(given, a.dtype(), a.device());
     let (b, c) = (operand(b.expect("it is required"))?, target.map(operand).transpose()?);

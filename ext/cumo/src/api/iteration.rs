@@ -5,8 +5,8 @@ use std::slice;
 
 use cumo_array::{Array, Device, element_in};
 use cumo_ir::{DType, Scalar, bail, extent};
-use magnus::rb_sys::AsRawValue;
 use magnus::Value;
+use magnus::rb_sys::AsRawValue;
 use rb_sys::macros::{RSTRING_LEN, RSTRING_PTR};
 
 use super::layout::receiver;
@@ -43,7 +43,12 @@ impl Scratch {
     #[inline]
     fn with<T>(self, work: impl FnOnce(&mut [u8]) -> T) -> T {
         // SAFETY: the String is ours alone, and on the stack.
-        work(unsafe { slice::from_raw_parts_mut(RSTRING_PTR(self.0.as_raw()).cast_mut().cast(), RSTRING_LEN(self.0.as_raw()) as usize) })
+        work(unsafe {
+            slice::from_raw_parts_mut(
+                RSTRING_PTR(self.0.as_raw()).cast_mut().cast(),
+                RSTRING_LEN(self.0.as_raw()) as usize,
+            )
+        })
     }
 }
 
@@ -67,7 +72,15 @@ impl<'a> Walk<'a> {
         object.peek(|array| {
             let mut shape = [1; extent::MAX_AXES];
             shape[..array.ndim()].copy_from_slice(array.shape());
-            Walk { object, dtype: array.dtype(), device: array.device(), shape, ndim: array.ndim(), size: array.size(), gives_subscripts }
+            Walk {
+                object,
+                dtype: array.dtype(),
+                device: array.device(),
+                shape,
+                ndim: array.ndim(),
+                size: array.size(),
+                gives_subscripts,
+            }
         })
     }
 
@@ -139,12 +152,16 @@ fn map(call: Call<'_>, gives_subscripts: bool) -> Outcome<Value> {
     walk.run(|position, returned| {
         let element = numbers::scalar(dtype, returned)?;
         results.with(|bytes| match dtype {
-            DType::Bit => bytes[position / 8] = bytes[position / 8] & ((1 << (position % 8)) - 1) | element.bytes()[0] << (position % 8),
+            DType::Bit => {
+                bytes[position / 8] =
+                    bytes[position / 8] & ((1 << (position % 8)) - 1) | element.bytes()[0] << (position % 8)
+            }
             _ => bytes[position * size..][..size].copy_from_slice(element.bytes()),
         });
         Ok(())
     })?;
-    let mapped = compute(|| results.with(|bytes| Array::from_bytes(dtype, &walk.shape[..walk.ndim], walk.device, bytes)))?;
+    let mapped =
+        compute(|| results.with(|bytes| Array::from_bytes(dtype, &walk.shape[..walk.ndim], walk.device, bytes)))?;
     std::hint::black_box(results);
     operands::deliver(&[call.receiver], &|| mapped.as_recipe())
 }

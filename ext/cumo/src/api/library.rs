@@ -50,7 +50,9 @@ fn synchronize(call: Call<'_>) -> Outcome<Value> {
     let mut devices = vec![current_device()?];
     let given = crate::boundary::list(call.arguments).funcall::<_, _, magnus::RArray>("flatten", ())?;
     for index in 0..given.len() {
-        if let Some(object) = Object::of(crate::convert::arguments::entry(given, index)).filter(|object| object.kind != Kind::Ruby) {
+        if let Some(object) =
+            Object::of(crate::convert::arguments::entry(given, index)).filter(|object| object.kind != Kind::Ruby)
+        {
             let array = object.array()?;
             compute(|| array.settle())?;
             devices.push(array.device());
@@ -73,14 +75,21 @@ fn counters(call: Call<'_>) -> Outcome<Value> {
 
 fn findings(call: Call<'_>) -> Outcome<Value> {
     call.exactly::<0>()?;
-    let cpu = format!("CPU: {} threads, {} instructions", cumo_cpu::thread_count(), cumo_cpu::InstructionSet::in_use().name());
+    let cpu = format!(
+        "CPU: {} threads, {} instructions",
+        cumo_cpu::thread_count(),
+        cumo_cpu::InstructionSet::in_use().name()
+    );
     Ok(ruby().ary_from_iter([cpu].into_iter().chain(cumo_cuda::describe())).as_value())
 }
 
 fn choose(call: Call<'_>) -> Outcome<Value> {
     let [condition, if_set, if_clear] = call.exactly()?;
     let model = call.arguments.iter().find_map(|&given| Object::of(given)).map(|object| object.array()).transpose()?;
-    let condition = operands::cast(condition, DType::Bit, model.map_or_else(current_device, |model| Ok(model.device()))?)?;
+    let condition =
+        operands::cast(condition, DType::Bit, model.map_or_else(current_device, |model| Ok(model.device()))?)?;
     let (if_set, if_clear) = (Operand::of(if_set, None)?, Operand::of(if_clear, None)?);
-    operands::deliver(&[], &|| cumo_array::elementwise(Op::Select, &[Input::Array(&condition), if_set.input(), if_clear.input()]))
+    operands::deliver(&[], &|| {
+        cumo_array::elementwise(Op::Select, &[Input::Array(&condition), if_set.input(), if_clear.input()])
+    })
 }

@@ -44,7 +44,9 @@ pub fn define(ruby: &Ruby, classes: &Classes) -> Result<(), Error> {
     RClass::try_convert(classes.narray())?.undef_default_alloc_func();
     define_allocator!(classes.robject(), Kind::Ruby);
     define_allocator!(classes.record(), Kind::Ruby);
-    for define_shared in [creation::define_shared, layout::define, views::define, binary::define, sequences::define_shared] {
+    for define_shared in
+        [creation::define_shared, layout::define, views::define, binary::define, sequences::define_shared]
+    {
         define_shared(classes.narray());
     }
 
@@ -53,7 +55,16 @@ pub fn define(ruby: &Ruby, classes: &Classes) -> Result<(), Error> {
         let math = dtype.is_inexact().then(|| class.define_module("Math")).transpose()?;
         define_constants(ruby, classes, class, dtype)?;
         generated::define_dtype(dtype, class.as_value(), math.map(RModule::as_value));
-        for define_for in [elements::define, iteration::define, operators::define, reductions::define, sequences::define, sorting::define, bits::define, gemm::define] {
+        for define_for in [
+            elements::define,
+            iteration::define,
+            operators::define,
+            reductions::define,
+            sequences::define,
+            sorting::define,
+            bits::define,
+            gemm::define,
+        ] {
             define_for(class.as_value(), dtype);
         }
     }
@@ -71,12 +82,19 @@ fn define_constants(ruby: &Ruby, classes: &Classes, class: RClass, dtype: DType)
     } else if dtype.is_inexact() {
         let single = [f32::MIN_POSITIVE, f32::MAX, f32::EPSILON].map(f64::from);
         let limits = if dtype.real() == DType::SFloat { single } else { [f64::MIN_POSITIVE, f64::MAX, f64::EPSILON] };
-        ["MIN", "MAX", "EPSILON"].into_iter().zip(limits).try_for_each(|(name, limit)| class.const_set(name, float(limit)))?;
+        ["MIN", "MAX", "EPSILON"]
+            .into_iter()
+            .zip(limits)
+            .try_for_each(|(name, limit)| class.const_set(name, float(limit)))?;
     }
 
     let upcast = ruby.hash_new();
     upcast.aset(ruby.class_array(), class)?;
-    let samples = [(ruby.class_integer(), Number::Integer(0)), (ruby.class_float(), Number::Float(0.0)), (ruby.class_complex(), Number::Complex(Default::default()))];
+    let samples = [
+        (ruby.class_integer(), Number::Integer(0)),
+        (ruby.class_float(), Number::Float(0.0)),
+        (ruby.class_complex(), Number::Complex(Default::default())),
+    ];
     for (number_class, sample) in samples {
         upcast.aset(number_class, classes.of(cumo_array::with_number(dtype, sample)))?;
     }

@@ -23,7 +23,8 @@ fn run(call: Call<'_>, op: Op, dtype: Option<DType>, candidates: &[Value]) -> Ou
     if call.arguments.len() != op.arity() {
         return Err(call.wrong_count(op.arity(), op.arity()));
     }
-    let operands = call.arguments.iter().map(|&given| Operand::of(given, None)).collect::<Outcome<SmallVec<[_; 2]>>>()?;
+    let operands =
+        call.arguments.iter().map(|&given| Operand::of(given, None)).collect::<Outcome<SmallVec<[_; 2]>>>()?;
     let inputs: SmallVec<[Input<'_>; 3]> = operands.iter().map(Operand::input).collect();
     // Unlike an operator, a function counts a Float as a DFloat.
     let common = inputs.iter().fold(common_dtype(&inputs), |common, input| match *input {
@@ -33,10 +34,19 @@ fn run(call: Call<'_>, op: Op, dtype: Option<DType>, candidates: &[Value]) -> Ou
     let dtype = match (dtype, common) {
         (Some(dtype), _) => dtype,
         (None, DType::Bit) => bail!(Type, "Bit has no mathematical functions; cast it first"),
-        (None, _) => if common.is_inexact() { common } else { DType::DFloat },
+        (None, _) => {
+            if common.is_inexact() {
+                common
+            } else {
+                DType::DFloat
+            }
+        }
     };
     let is_inplace = candidates.iter().filter_map(|&given| Object::of(given)).any(|object| object.is_inplace.get());
-    if !is_inplace && dtype == common_dtype(&inputs) && let Some(result) = compute(|| elementwise_now(op, &inputs))? {
+    if !is_inplace
+        && dtype == common_dtype(&inputs)
+        && let Some(result) = compute(|| elementwise_now(op, &inputs))?
+    {
         return Ok(Object::numeric(result));
     }
     let device = inputs.iter().all(|input| matches!(input, Input::Number(_))).then(current_device).transpose()?;

@@ -49,12 +49,15 @@ pub fn apply(call: Call<'_>, op: Op) -> Outcome<Value> {
     }
     let [given] = call.exactly()?;
     let (other, is_inplace) = match Object::of(given) {
-        Some(other) if other.kind == Kind::Ruby => return with_objects(call).map(|result| result.expect("it holds objects")),
+        Some(other) if other.kind == Kind::Ruby => {
+            return with_objects(call).map(|result| result.expect("it holds objects"));
+        }
         Some(other) => (Operand::of_object(other)?, other.is_inplace.get()),
         None => (Operand::of(given, Some(&array))?, false),
     };
     let other = if array.dtype() == DType::Bit { beside_bits(op, other)? } else { other };
-    let own = object.as_literal().filter(|_| matches!(other, Operand::Array(_))).map_or(Input::Array(&array), Input::Number);
+    let own =
+        object.as_literal().filter(|_| matches!(other, Operand::Array(_))).map_or(Input::Array(&array), Input::Number);
     run(op, &[own, other.input()], &[call.receiver, given], is_inplace || object.is_inplace.get())
 }
 
@@ -65,7 +68,9 @@ fn beside_bits(op: Op, other: Operand) -> Outcome<Operand> {
         Operand::Array(array) if array.dtype().is_complex() || array.dtype() != DType::Bit && !is_comparison => {
             Operand::Array(compute(|| array.cast(DType::Bit))?)
         }
-        Operand::Number(number) if !is_comparison => Operand::Number(cumo_array::checked_scalar(DType::Bit, number)?.number()),
+        Operand::Number(number) if !is_comparison => {
+            Operand::Number(cumo_array::checked_scalar(DType::Bit, number)?.number())
+        }
         other => other,
     })
 }
@@ -90,7 +95,12 @@ fn pow(call: Call<'_>) -> Outcome<Value> {
     }
     let (base, exponent) = both_sides(call)?;
     if matches!(exponent, Operand::Number(Number::Integer(2))) {
-        return run(Op::Square, &[Input::Array(&base)], &[call.receiver], Object::expect(call.receiver)?.is_inplace.get());
+        return run(
+            Op::Square,
+            &[Input::Array(&base)],
+            &[call.receiver],
+            Object::expect(call.receiver)?.is_inplace.get(),
+        );
     }
     deliver(&[call.receiver, call.arguments[0]], &|| cumo_array::pow(&base, exponent.input()))
 }
@@ -114,7 +124,9 @@ fn clip(call: Call<'_>) -> Outcome<Value> {
     let (array, [least, greatest]) = (Object::expect(call.receiver)?.array()?, call.exactly()?);
     let limit = |given: Value| if given.is_nil() { Ok(None) } else { Operand::of(given, Some(&array)).map(Some) };
     let (least, greatest) = (limit(least)?, limit(greatest)?);
-    deliver(&[call.receiver], &|| cumo_array::clip(&array, least.as_ref().map(Operand::input), greatest.as_ref().map(Operand::input)))
+    deliver(&[call.receiver], &|| {
+        cumo_array::clip(&array, least.as_ref().map(Operand::input), greatest.as_ref().map(Operand::input))
+    })
 }
 
 fn compose_complex(call: Call<'_>) -> Outcome<Value> {
@@ -127,7 +139,8 @@ fn compose_complex(call: Call<'_>) -> Outcome<Value> {
 pub fn extremum(call: Call<'_>, dtype: DType, ops: [Op; 2]) -> Outcome<Value> {
     let (call, [nan]) = call.keywords(["nan"])?;
     let (given, device) = (call.exactly::<2>()?, current_device()?);
-    let placed = given.iter().find_map(|&side| Object::of(side)).map(|object| object.peek(Array::device)).transpose()?;
+    let placed =
+        given.iter().find_map(|&side| Object::of(side)).map(|object| object.peek(Array::device)).transpose()?;
     let [left, right] = given.map(|side| operands::cast(side, dtype, placed.unwrap_or(device)));
     let (left, right, op) = (left?, right?, ops[usize::from(dtype.is_inexact() && nan.is_some_and(Value::to_bool))]);
     deliver(&given, &|| elementwise(op, &[Input::Array(&left), Input::Array(&right)]))
@@ -154,12 +167,17 @@ fn coerce(call: Call<'_>) -> Outcome<Value> {
     let (array, other) = both_sides(call)?;
     let dtype = common_dtype(&[Input::Array(&array), other.input()]);
     let coerced = match other {
-        Operand::Array(_) if Object::of(call.arguments[0]).is_some_and(|other| other.kind == Kind::Numeric(dtype)) => call.arguments[0],
+        Operand::Array(_) if Object::of(call.arguments[0]).is_some_and(|other| other.kind == Kind::Numeric(dtype)) => {
+            call.arguments[0]
+        }
         Operand::Array(other) => Object::numeric(compute(|| other.cast(dtype))?),
         Operand::Number(number) => {
             let element = cumo_array::checked_scalar(dtype, number)?;
             let coerced = Object::numeric(Array::uniform(element, &[], array.device())?);
-            if let Number::Integer(whole) = number && !dtype.is_inexact() && element.number() != number {
+            if let Number::Integer(whole) = number
+                && !dtype.is_inexact()
+                && element.number() != number
+            {
                 Object::expect(coerced)?.literal.set(i64::try_from(whole).ok());
             }
             coerced

@@ -45,7 +45,9 @@ fn bincount(call: Call<'_>) -> Outcome<Value> {
     let (call, [least_bins]) = call.keywords(["minlength"])?;
     let (object, [weights]) = (Object::expect(call.receiver)?, call.at_most(0)?);
     let least_bins = least_bins.map_or(Ok(0), numbers::integer)?;
-    let Ok(least_bins) = usize::try_from(least_bins) else { bail!(Argument, "minlength can't be negative, as {least_bins} is") };
+    let Ok(least_bins) = usize::try_from(least_bins) else {
+        bail!(Argument, "minlength can't be negative, as {least_bins} is")
+    };
     let weights = weights.filter(|weights| !weights.is_nil()).map(|weights| {
         let is_single = Object::of(weights).is_some_and(|weights| weights.kind == Kind::Numeric(DType::SFloat));
         operands::cast(weights, if is_single { DType::SFloat } else { DType::DFloat }, object.peek(Array::device)?)

@@ -48,7 +48,10 @@ fn at(call: Call<'_>) -> Outcome<Value> {
 
 fn optional_integers(given: &[Value]) -> Outcome<Vec<Option<i64>>> {
     let is_open = |item: Value| !item.to_bool() || Qtrue::from_value(item).is_some();
-    arguments::spread(given).iter().map(|&item| if is_open(item) { Ok(None) } else { numbers::integer(item).map(Some) }).collect()
+    arguments::spread(given)
+        .iter()
+        .map(|&item| if is_open(item) { Ok(None) } else { numbers::integer(item).map(Some) })
+        .collect()
 }
 
 fn transpose(call: Call<'_>) -> Outcome<Value> {
@@ -79,7 +82,8 @@ fn diagonal(call: Call<'_>) -> Outcome<Value> {
     for given in call.at_most::<2>(0)?.into_iter().flatten() {
         match RArray::from_value(given) {
             Some(pair) if pair.len() == 2 && axes.is_none() => {
-                axes = Some([numbers::integer(arguments::entry(pair, 0))?, numbers::integer(arguments::entry(pair, 1))?]);
+                axes =
+                    Some([numbers::integer(arguments::entry(pair, 0))?, numbers::integer(arguments::entry(pair, 1))?]);
             }
             None if offset.is_none() => offset = Some(numbers::integer(given)?),
             _ => bail!(Argument, "expected an offset and an Array of two axes, not {}", given.inspect()),
@@ -108,7 +112,9 @@ fn extents(call: Call<'_>) -> Outcome<Vec<Option<i64>>> {
     if call.arguments.is_empty() {
         return Err(call.wrong_count(1, usize::MAX));
     }
-    if let Some(&other) = arguments::spread(call.arguments).iter().find(|item| item.respond_to("to_str", false).unwrap_or(false)) {
+    if let Some(&other) =
+        arguments::spread(call.arguments).iter().find(|item| item.respond_to("to_str", false).unwrap_or(false))
+    {
         bail!(Argument, "an extent must be an Integer or nil, not {}", class_name(other));
     }
     optional_integers(call.arguments)

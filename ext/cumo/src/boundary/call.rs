@@ -49,7 +49,9 @@ impl<'a> Call<'a> {
     pub fn keywords<const N: usize>(self, names: [&str; N]) -> Outcome<(Call<'a>, [Option<Value>; N])> {
         let mut found = [None; N];
         match self.arguments.split_last().and_then(|(last, rest)| Some((RHash::from_value(*last)?, rest))) {
-            Some((hash, arguments)) => read_keywords(hash, &names, &mut found).map(|()| (Call { arguments, ..self }, found)),
+            Some((hash, arguments)) => {
+                read_keywords(hash, &names, &mut found).map(|()| (Call { arguments, ..self }, found))
+            }
             None => Ok((self, found)),
         }
     }
@@ -58,8 +60,13 @@ impl<'a> Call<'a> {
     pub(super) fn method_name(&self) -> String {
         // SAFETY: the call's frame is Ruby's current one, and the receiver is live.
         let (name, owner) = unsafe {
-            let is_module = magnus::RModule::from_value(self.receiver).is_some() || magnus::RClass::from_value(self.receiver).is_some();
-            let owner = if is_module { format!("{}.", self.receiver.inspect()) } else { format!("{}#", self.receiver.classname()) };
+            let is_module = magnus::RModule::from_value(self.receiver).is_some()
+                || magnus::RClass::from_value(self.receiver).is_some();
+            let owner = if is_module {
+                format!("{}.", self.receiver.inspect())
+            } else {
+                format!("{}#", self.receiver.classname())
+            };
             (rb_sys::rb_frame_callee(), owner)
         };
         // SAFETY: it is the ID of the running method.
@@ -98,7 +105,8 @@ fn warn_of_wait(call: Call<'_>) {
     if !*WARNS_ONCE || WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert(method.clone()) {
         let line = format!("Warning: {method} makes the host wait for the device\n");
         // SAFETY: `rb_gv_get` takes any name. A failure to write a warning is not the caller's.
-        let _ = value(unsafe { rb_sys::rb_gv_get(c"$stderr".as_ptr()) }).funcall::<_, _, Value>("write", (ruby().str_new(&line),));
+        let _ = value(unsafe { rb_sys::rb_gv_get(c"$stderr".as_ptr()) })
+            .funcall::<_, _, Value>("write", (ruby().str_new(&line),));
     }
 }
 
@@ -107,9 +115,15 @@ fn warn_of_wait(call: Call<'_>) {
 /// # Safety
 /// Ruby has called the method with these arguments.
 #[inline(never)]
-pub unsafe fn enter(count: c_int, arguments: *const VALUE, receiver: VALUE, body: fn(Call<'_>) -> Outcome<Value>) -> VALUE {
+pub unsafe fn enter(
+    count: c_int,
+    arguments: *const VALUE,
+    receiver: VALUE,
+    body: fn(Call<'_>) -> Outcome<Value>,
+) -> VALUE {
     // SAFETY: the caller's promise; a `Value` is a `VALUE`.
-    let arguments = if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(arguments.cast(), count as usize) } };
+    let arguments =
+        if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(arguments.cast(), count as usize) } };
     let call = Call { receiver: value(receiver), arguments };
     let downloads = WARNS_OF_WAITS.then(|| stats::DOWNLOADS.get());
     let exception = match catch_unwind(AssertUnwindSafe(|| body(call))) {

@@ -25,7 +25,14 @@ pub fn define(owner: Value, place: Place, name: &str, entry: Entry) {
         Place::ModuleFunction => rb_sys::rb_define_module_function,
     };
     // SAFETY: with an arity of -1, Ruby calls the function as an `Entry`.
-    unsafe { definer(owner.as_raw(), name.as_ptr(), Some(std::mem::transmute::<Entry, unsafe extern "C" fn() -> VALUE>(entry)), -1) };
+    unsafe {
+        definer(
+            owner.as_raw(),
+            name.as_ptr(),
+            Some(std::mem::transmute::<Entry, unsafe extern "C" fn() -> VALUE>(entry)),
+            -1,
+        )
+    };
 }
 
 macro_rules! define_all {
@@ -40,19 +47,27 @@ macro_rules! define_all {
 }
 
 macro_rules! methods {
-    ($owner:expr, $table:tt) => { define_all!($owner, Public, $table) };
+    ($owner:expr, $table:tt) => {
+        define_all!($owner, Public, $table)
+    };
 }
 
 macro_rules! private_methods {
-    ($owner:expr, $table:tt) => { define_all!($owner, Private, $table) };
+    ($owner:expr, $table:tt) => {
+        define_all!($owner, Private, $table)
+    };
 }
 
 macro_rules! singleton_methods {
-    ($owner:expr, $table:tt) => { define_all!($owner, Singleton, $table) };
+    ($owner:expr, $table:tt) => {
+        define_all!($owner, Singleton, $table)
+    };
 }
 
 macro_rules! module_functions {
-    ($owner:expr, $table:tt) => { define_all!($owner, ModuleFunction, $table) };
+    ($owner:expr, $table:tt) => {
+        define_all!($owner, ModuleFunction, $table)
+    };
 }
 
 macro_rules! define_allocator {

@@ -109,7 +109,15 @@ fn without_lock(work: &mut dyn FnMut() -> Result<()>, grace: Duration) -> Outcom
         };
         UNLOCKED_THREADS.fetch_add(1, Ordering::Relaxed);
         // SAFETY: the task catches panics and does not call Ruby, and raising the interrupt is one atomic store.
-        unsafe { rb_sys::rb_nogvl(Some(run), (&raw mut task).cast(), Some(raise), (&raw const interrupt).cast_mut().cast(), NOGVL_FLAGS) };
+        unsafe {
+            rb_sys::rb_nogvl(
+                Some(run),
+                (&raw mut task).cast(),
+                Some(raise),
+                (&raw const interrupt).cast_mut().cast(),
+                NOGVL_FLAGS,
+            )
+        };
         match outcome {
             Some(outcome) => return outcome.map_err(Failure::from_panic),
             // An interrupt came first, so the task never ran.

@@ -9,8 +9,8 @@ use magnus::value::ReprValue;
 use magnus::{Integer, RArray, RString, Symbol, Value};
 use smallvec::SmallVec;
 
-use super::numbers::{self, fixnum};
 use super::class_name;
+use super::numbers::{self, fixnum};
 use crate::boundary::{Call, Outcome, nil, protect, ruby, value};
 use crate::object::Object;
 
@@ -18,7 +18,9 @@ use crate::object::Object;
 pub fn spread(arguments: &[Value]) -> SmallVec<[Value; extent::MAX_AXES + 1]> {
     let limit = extent::MAX_AXES + 1;
     match arguments {
-        &[only] if let Some(list) = RArray::from_value(only) => (0..list.len().min(limit)).map(|index| entry(list, index)).collect(),
+        &[only] if let Some(list) = RArray::from_value(only) => {
+            (0..list.len().min(limit)).map(|index| entry(list, index)).collect()
+        }
         _ => arguments.iter().copied().take(limit).collect(),
     }
 }
@@ -27,7 +29,11 @@ pub fn spread(arguments: &[Value]) -> SmallVec<[Value; extent::MAX_AXES + 1]> {
 #[inline]
 pub fn entry(list: RArray, index: usize) -> Value {
     // SAFETY: the index is checked against the length that the Array has now.
-    if index < list.len() { value(unsafe { rb_sys::macros::RARRAY_AREF(list.as_raw(), index as isize) }) } else { nil() }
+    if index < list.len() {
+        value(unsafe { rb_sys::macros::RARRAY_AREF(list.as_raw(), index as isize) })
+    } else {
+        nil()
+    }
 }
 
 pub fn shape(arguments: &[Value]) -> Outcome<Shape> {
@@ -79,8 +85,12 @@ fn axes(given: &[Value], ndim: usize) -> Outcome<Axes> {
             axes = axes.with(axis, ndim)?;
         } else if let Some(Range { first, last, excludes_last, step: 1 }) = range(item)? {
             let from_start = |end: i64| if end < 0 { end + ndim as i64 } else { end };
-            let (first, last) = (from_start(first.unwrap_or(0)), last.map_or(ndim as i64 - 1, |last| from_start(last) - i64::from(excludes_last)));
-            axes = (first..=last).try_fold(axes, |axes, axis| axes.with(if axis < 0 { axis - ndim as i64 } else { axis }, ndim))?;
+            let (first, last) = (
+                from_start(first.unwrap_or(0)),
+                last.map_or(ndim as i64 - 1, |last| from_start(last) - i64::from(excludes_last)),
+            );
+            axes = (first..=last)
+                .try_fold(axes, |axes, axis| axes.with(if axis < 0 { axis - ndim as i64 } else { axis }, ndim))?;
         } else {
             bail!(Dimension, "{} is not an axis", item.inspect());
         }
@@ -97,7 +107,10 @@ pub fn reduce_options(call: Call<'_>, ndim: usize) -> Outcome<ReduceOptions> {
     }
     let is_set = |option: Option<Value>| option.is_some_and(Value::to_bool);
     let marked = Object::of(call.receiver).filter(|object| matches!(object.peek(Array::ndim), Ok(own) if own == ndim));
-    let choices = [axes(if axis.is_some() { axis.as_slice() } else { call.arguments }, ndim)?, marked.map_or(Axes::default(), |object| object.marked_axes.get())];
+    let choices = [
+        axes(if axis.is_some() { axis.as_slice() } else { call.arguments }, ndim)?,
+        marked.map_or(Axes::default(), |object| object.marked_axes.get()),
+    ];
     let axes = choices.into_iter().find(|axes| !axes.is_empty()).unwrap_or(Axes::all(ndim));
     Ok(ReduceOptions { axes, keepdims: is_set(keepdims), nan: is_set(nan) })
 }

@@ -31,13 +31,21 @@ impl Run {
         let len = match (first, last, step) {
             (_, None, _) | (_, _, Number::Integer(0)) => None,
             (Number::Integer(first), Some(Number::Integer(last)), Number::Integer(step)) => {
-                let reach = last.saturating_sub(first).saturating_mul(step.signum()).saturating_sub(excludes_last.into());
-                Some(if reach < 0 { 0 } else { usize::try_from(reach / step.saturating_abs()).map_or(usize::MAX, |steps| steps.saturating_add(1)) })
+                let reach =
+                    last.saturating_sub(first).saturating_mul(step.signum()).saturating_sub(excludes_last.into());
+                Some(if reach < 0 {
+                    0
+                } else {
+                    usize::try_from(reach / step.saturating_abs()).map_or(usize::MAX, |steps| steps.saturating_add(1))
+                })
             }
             (_, Some(last), _) => {
                 let (first, last, step) = (as_float(first)?, as_float(last)?, as_float(step)?);
                 // Ruby's own allowance for rounding.
-                let (steps, slack) = ((last - first) / step, ((first.abs() + last.abs() + (last - first).abs()) / step.abs() * f64::EPSILON).min(0.5));
+                let (steps, slack) = (
+                    (last - first) / step,
+                    ((first.abs() + last.abs() + (last - first).abs()) / step.abs() * f64::EPSILON).min(0.5),
+                );
                 Some((if excludes_last { (steps - slack).ceil() } else { (steps + slack).floor() + 1.0 }) as usize)
             }
         };
@@ -47,7 +55,9 @@ impl Run {
 
     fn at(&self, index: usize) -> Outcome<Number> {
         Ok(match (self.first, self.step) {
-            (Number::Integer(first), Number::Integer(step)) => Number::Integer(first.saturating_add(step.saturating_mul(index as i128))),
+            (Number::Integer(first), Number::Integer(step)) => {
+                Number::Integer(first.saturating_add(step.saturating_mul(index as i128)))
+            }
             _ => Number::Float(as_float(self.first)? + as_float(self.step)? * index as f64),
         })
     }
@@ -118,8 +128,16 @@ impl Survey {
             self.visit(list, depth)?;
         } else if let Some(object) = Object::of(item) {
             self.note_kind(object.kind);
-            object.array()?.shape().iter().enumerate().try_for_each(|(axis, &len)| self.note_extent(depth + axis, len))?;
-        } else if magnus::Integer::from_value(item).is_some() || plain_number(item).is_some() || RComplex::from_value(item).is_some() {
+            object
+                .array()?
+                .shape()
+                .iter()
+                .enumerate()
+                .try_for_each(|(axis, &len)| self.note_extent(depth + axis, len))?;
+        } else if magnus::Integer::from_value(item).is_some()
+            || plain_number(item).is_some()
+            || RComplex::from_value(item).is_some()
+        {
             match numbers::number(item)? {
                 Number::Float(_) if plain_number(item).is_none() => self.note_kind(Kind::Ruby),
                 number => self.note_number(number),
@@ -128,7 +146,9 @@ impl Survey {
             self.note_kind(Kind::Numeric(DType::Bit));
         } else if let Some(run) = Run::of(item)? {
             let Some(len) = run.len else { bail!(Range, "an endless range has no length") };
-            [0, len.saturating_sub(1)].into_iter().try_for_each(|index| run.at(index).map(|number| self.note_number(number)))?;
+            [0, len.saturating_sub(1)]
+                .into_iter()
+                .try_for_each(|index| run.at(index).map(|number| self.note_number(number)))?;
             return Ok(len);
         } else {
             self.note_kind(Kind::Ruby);
@@ -167,7 +187,9 @@ impl Filling {
                 }
             } else if let Some(run) = Run::of(item)? {
                 let len = run.len.unwrap_or(usize::MAX).min(extent + 1 - position);
-                (0..len).try_for_each(|i| Outcome::Ok(self.elements.set(place + i * span, checked_scalar(dtype, run.at(i)?)?)))?;
+                (0..len).try_for_each(|i| {
+                    Outcome::Ok(self.elements.set(place + i * span, checked_scalar(dtype, run.at(i)?)?))
+                })?;
                 position = position - 1 + len;
             } else if is_innermost || !item.is_nil() {
                 self.elements.set(place, numbers::scalar(dtype, item)?);
@@ -179,14 +201,20 @@ impl Filling {
 
 pub fn to_array(list: RArray, dtype: DType, shape: &[usize], device: Device) -> Outcome<Array> {
     let padded = if shape.is_empty() { &[1] } else { shape };
-    let mut filling = Filling { elements: compute(|| HostElements::zeros(dtype, padded))?, spans: Layout::dense_strides(padded), patches: Vec::new() };
+    let mut filling = Filling {
+        elements: compute(|| HostElements::zeros(dtype, padded))?,
+        spans: Layout::dense_strides(padded),
+        patches: Vec::new(),
+    };
     if !shape.contains(&0) {
         filling.fill(list, 0, 0)?;
     }
     let (host, spans) = (filling.elements.into_array(), filling.spans);
     let array = if device == Device::Cpu { host } else { compute(|| host.to_device(device))? };
     for (place, depth, row) in filling.patches.into_iter().filter(|patch| patch.2.size() > 0) {
-        let shared = |(&own, &room): (&usize, &usize)| Subscript::Range(Range { last: Some(own.min(room) as i64 - 1), ..Range::ALL });
+        let shared = |(&own, &room): (&usize, &usize)| {
+            Subscript::Range(Range { last: Some(own.min(room) as i64 - 1), ..Range::ALL })
+        };
         let ranges: Vec<_> = row.shape().iter().zip(&padded[depth..]).map(shared).collect();
         let positions = (0..depth).map(|axis| Subscript::At((place / spans[axis] as usize % padded[axis]) as i64));
         let subscripts: Vec<_> = positions.chain(ranges.iter().cloned()).collect();

@@ -21,7 +21,8 @@ pub fn fixnum(given: Value) -> Option<i64> {
 #[inline]
 pub fn plain_number(given: Value) -> Option<Number> {
     // SAFETY: the value is live, and is checked to be a Float.
-    let float = || unsafe { RB_FLOAT_TYPE_P(given.as_raw()).then(|| Number::Float(rb_sys::rb_float_value(given.as_raw()))) };
+    let float =
+        || unsafe { RB_FLOAT_TYPE_P(given.as_raw()).then(|| Number::Float(rb_sys::rb_float_value(given.as_raw()))) };
     fixnum(given).map(|whole| Number::Integer(whole.into())).or_else(float)
 }
 
@@ -35,7 +36,9 @@ fn rare_numeric(given: Value) -> Outcome<Option<Number>> {
     if let Some(complex) = RComplex::from_value(given) {
         return Ok(Some(Number::Complex(Complex::new(complex.real()?, complex.imag()?))));
     }
-    if RBignum::from_value(given).is_some() && let Some(Ok(whole)) = Integer::from_value(given).map(Integer::to_i128) {
+    if RBignum::from_value(given).is_some()
+        && let Some(Ok(whole)) = Integer::from_value(given).map(Integer::to_i128)
+    {
         return Ok(Some(Number::Integer(whole)));
     }
     Ok(if given.is_kind_of(ruby().class_numeric()) { Some(Number::Float(f64::try_convert(given)?)) } else { None })
@@ -49,7 +52,8 @@ pub fn number(given: Value) -> Outcome<Number> {
     }
     match Object::of(given) {
         Some(object) if object.kind == Kind::Ruby && object.peek(|array| array.ndim())? == 0 => {
-            numeric(given.funcall("extract_cpu", ())?)?.ok_or_else(|| cumo_ir::error!(Type, "the element is not a number").into())
+            numeric(given.funcall("extract_cpu", ())?)?
+                .ok_or_else(|| cumo_ir::error!(Type, "the element is not a number").into())
         }
         Some(object) if object.peek(|array| array.ndim())? == 0 => {
             let array = object.array()?;
@@ -74,7 +78,9 @@ pub fn integer(given: Value) -> Outcome<i64> {
 pub fn scalar(dtype: DType, given: Value) -> Outcome<Scalar> {
     let number = match plain_number(given) {
         Some(number) => number,
-        None if dtype == DType::Bit && (!given.to_bool() || Qtrue::from_value(given).is_some()) => Number::Integer(given.to_bool().into()),
+        None if dtype == DType::Bit && (!given.to_bool() || Qtrue::from_value(given).is_some()) => {
+            Number::Integer(given.to_bool().into())
+        }
         None if dtype.is_inexact() && given.is_nil() => Number::Float(f64::NAN),
         None => number(given)?,
     };

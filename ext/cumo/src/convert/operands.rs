@@ -50,7 +50,9 @@ impl Operand {
             return Ok(Operand::Number(number));
         }
         let dtype = match (model.map(Array::dtype), given.is_nil()) {
-            (Some(DType::Bit), _) if magnus::value::Qtrue::from_value(given).is_some() || !given.to_bool() => DType::Bit,
+            (Some(DType::Bit), _) if magnus::value::Qtrue::from_value(given).is_some() || !given.to_bool() => {
+                DType::Bit
+            }
             (_, true) => bail!(Type, "expected a number or an array, not nil"),
             (Some(dtype), _) => dtype,
             (None, _) => match Survey::of(given)?.kind {
@@ -60,7 +62,9 @@ impl Operand {
         };
         let device = model.map_or_else(current_device, |model| Ok(model.device()))?;
         let array = try_cast(given, dtype, device)?;
-        array.map(Operand::Array).ok_or_else(|| cumo_ir::error!(Type, "expected a number or an array, not {}", class_name(given)).into())
+        array
+            .map(Operand::Array)
+            .ok_or_else(|| cumo_ir::error!(Type, "expected a number or an array, not {}", class_name(given)).into())
     }
 
     #[inline]
@@ -103,13 +107,18 @@ fn try_cast(given: Value, dtype: DType, device: Device) -> Outcome<Option<Array>
 }
 
 pub fn cast(given: Value, dtype: DType, device: Device) -> Outcome<Array> {
-    try_cast(given, dtype, device)?.ok_or_else(|| cumo_ir::error!(Cast, "can't cast {} to {dtype}", class_name(given)).into())
+    try_cast(given, dtype, device)?
+        .ok_or_else(|| cumo_ir::error!(Cast, "can't cast {} to {dtype}", class_name(given)).into())
 }
 
 /// A result that is a Ruby number if it has no axes and `as_number` is set.
 #[inline]
 pub fn extracted(array: Array, as_number: bool) -> Outcome<Value> {
-    if as_number && array.ndim() == 0 { element_of(&array).map(numbers::from_scalar) } else { Ok(Object::numeric(array)) }
+    if as_number && array.ndim() == 0 {
+        element_of(&array).map(numbers::from_scalar)
+    } else {
+        Ok(Object::numeric(array))
+    }
 }
 
 pub fn element_of(array: &Array) -> Outcome<Scalar> {
@@ -119,7 +128,9 @@ pub fn element_of(array: &Array) -> Outcome<Scalar> {
 /// Makes a recipe, and gives its result to the first of `candidates` that is `inplace` and fits, or to a new array.
 pub fn deliver(candidates: &[Value], recipe: &dyn Fn() -> cumo_ir::Result<Recipe>) -> Outcome<Value> {
     let mut targets = Vec::new();
-    for object in candidates.iter().filter_map(|&candidate| Object::of(candidate)).filter(|object| object.is_inplace.get()) {
+    for object in
+        candidates.iter().filter_map(|&candidate| Object::of(candidate)).filter(|object| object.is_inplace.get())
+    {
         targets.push((object.value, object.array()?, object.check_writable().is_ok()));
     }
     let outcome = compute(|| {

@@ -28,7 +28,8 @@ pub fn rem_usual<F: Float>(x: F, y: F) -> F {
     let (dividend, divisor) = (x.abs().widen(), y.abs().widen());
     let (count, _) = (dividend / divisor).nearest(0.0);
     let head = divisor.head();
-    let rest = if F::SINGLE { dividend - count * divisor } else { (dividend - count * head) - count * (divisor - head) };
+    let rest =
+        if F::SINGLE { dividend - count * divisor } else { (dividend - count * head) - count * (divisor - head) };
     F::of(rest + if rest < 0.0 { divisor } else { 0.0 }).copysign(x)
 }
 

@@ -59,7 +59,8 @@ pub(super) fn exp_of_sum<F: Float>(x: F, rest: F) -> F {
 pub(super) fn expm1_shifted<F: Float>(x: F, shift: f64) -> F {
     let (bits, r, r_rest) = reduce(x, F::BIAS + shift);
     let power = F::with_exponent_field(bits);
-    ((power - F::with_exponent_field(F::low_bits((F::BIAS + shift) as u64))) + power * r) + power * (r_rest + curvature(r + r_rest))
+    ((power - F::with_exponent_field(F::low_bits((F::BIAS + shift) as u64))) + power * r)
+        + power * (r_rest + curvature(r + r_rest))
 }
 
 #[inline(always)]

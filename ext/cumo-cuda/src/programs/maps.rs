@@ -1,0 +1,77 @@
+//! Plans for programs that only store.
+
+use std::borrow::Cow;
+
+use cumo_ir::{AccessId, DType, Program, StepKind};
+
+use super::design::{BLOCK_THREADS, Design, SMALL_SIZE, Shape, Skeleton, is_heavy, is_packed};
+use super::launch::{Launch, Plan};
+
+/// The side of `map_squares.cuh`'s squares.
+const SQUARE: usize = 32;
+/// The bytes of the widest load, and the most that a thread takes of one operand at a time.
+const VECTOR_BYTES: usize = 16;
+const MAX_PACK_BYTES: usize = 64;
+
+/// The accesses that walk memory without a displacement, with their dtypes.
+fn walked(program: &Program) -> impl Iterator<Item = (AccessId, DType)> + Clone {
+    let loads = program
+        .steps
+        .iter()
+        .filter_map(|step| if let StepKind::Load(access) = step.kind { Some((access, step.dtype)) } else { None });
+    loads.chain(
+        program
+            .stores
+            .iter()
+            .filter(|store| store.displacement.is_none())
+            .map(|store| (store.access, program.dtype_of(store.value))),
+    )
+}
+
+/// How many neighbours a thread should take so that its loads and stores are wide.
+pub fn pack_len(program: &Program) -> usize {
+    let moves = |&(access, _): &(AccessId, DType)| {
+        program.accesses[access as usize].strides.last().is_some_and(|&stride| stride != 0)
+    };
+    let sizes = walked(program).filter(moves).filter(|(_, dtype)| *dtype != DType::Bit).map(|(_, dtype)| dtype.size());
+    let (narrowest, widest) = (sizes.clone().min().unwrap_or(1), sizes.max().unwrap_or(1));
+    let pack =
+        (VECTOR_BYTES / narrowest).min(MAX_PACK_BYTES / widest).min(if is_heavy(program) { 2 } else { VECTOR_BYTES });
+    // A whole byte of Bits needs no atomics, and a generator makes four words at a time.
+    if program.stores.iter().any(|store| program.dtype_of(store.value) == DType::Bit) {
+        return pack.max(8);
+    }
+    let pack = if program.streams.is_empty() { pack } else { pack.max(4) };
+    let is_awkward = |(access, dtype): (AccessId, DType)| {
+        dtype.size() >= 4 && !is_packed(program, &program.accesses[access as usize], pack)
+    };
+    if walked(program).filter(moves).any(is_awkward) { 1 } else { pack }
+}
+
+pub fn plan(program: &Program) -> (Cow<'_, Program>, Plan) {
+    let size = program.size();
+    let may_reorder =
+        size > SMALL_SIZE && program.shape.len() > 1 && program.stores.iter().all(|store| store.displacement.is_none());
+    let program = if may_reorder { program.in_store_order() } else { Cow::Borrowed(program) };
+    let stores_bits = program.stores.iter().any(|store| program.dtype_of(store.value) == DType::Bit);
+    if may_reorder
+        && !stores_bits
+        && let Some(axis) = program.transposed_axis(SQUARE / 2)
+    {
+        return in_squares(program.into_owned(), axis);
+    }
+    let pack = if size <= SMALL_SIZE { 1 } else { pack_len(&program) };
+    let packs = if size <= SMALL_SIZE || is_heavy(&program) { 1 } else { (8 / pack).clamp(1, 4) };
+    let design = Design::new(&program, Shape::of(Skeleton::Map, pack, packs), size);
+    (program, Plan::new(design, Launch::default(), size.div_ceil(BLOCK_THREADS * pack * packs)))
+}
+
+fn in_squares(mut program: Program, axis: usize) -> (Cow<'static, Program>, Plan) {
+    let last = program.shape.len() - 1;
+    program.shape[axis..last].rotate_left(1);
+    program.accesses.iter_mut().for_each(|access| access.strides[axis..last].rotate_left(1));
+    let [down, across] = [last - 1, last].map(|axis| program.shape[axis].div_ceil(SQUARE));
+    let blocks = program.shape[..last - 1].iter().product::<usize>() * down * across;
+    let design = Design::new(&program, Shape::of(Skeleton::MapSquares, 1, 4), program.size());
+    (Cow::Owned(program), Plan::new(design, Launch { along: down, inner: across, ..Launch::default() }, blocks))
+}

@@ -1,0 +1,95 @@
+//! Plans for folds. Whatever decides the order of an inexact fold follows from the extents alone.
+
+use cumo_ir::{Extents, MAX_FOLDED_ROW, Program, Reduced};
+
+use super::design::{BLOCK_THREADS, Design, SMALL_SIZE, Shape, Skeleton, is_heavy};
+use super::launch::{Launch, Plan};
+use super::maps;
+use crate::runtime::TICKETS;
+
+/// The pack of every inexact fold, so that folds of any dtypes can share a kernel.
+const PACK: usize = 4;
+/// The most packs that a thread holds of a row that is folded as a step.
+const PACKS_PER_THREAD: usize = 8;
+/// Long folds are cut into segments until there are this many blocks: four waves on an H100.
+const ENOUGH_BLOCKS: usize = TICKETS;
+/// No state of one fold is larger.
+pub const STATE_BYTES: usize = 64;
+/// With this many results, a thread for each fills the GPU.
+const ENOUGH_THREADS: usize = 1 << 18;
+
+/// The threads that share a row. Up to four do even a short one, so that together they read whole sectors.
+fn group_for(along: usize, pack: usize) -> usize {
+    let packs = along.div_ceil(pack);
+    if along > MAX_FOLDED_ROW {
+        return BLOCK_THREADS;
+    }
+    packs.div_ceil(PACKS_PER_THREAD).next_power_of_two().max(1 << (packs / 4).clamp(1, 4).ilog2())
+}
+
+pub fn plan_fold_steps(program: &Program) -> Plan {
+    let extents = program.extents();
+    let group = group_for(extents.along, PACK);
+    let shape = Shape { group, ..Shape::of(Skeleton::MapRows, PACK, extents.along.div_ceil(PACK * group)) };
+    Plan::new(
+        Design::new(program, shape, extents.along),
+        Launch::over(extents),
+        extents.outer.div_ceil(shape.threads() / group),
+    )
+}
+
+pub fn plan(program: &Program, outputs: &[Reduced]) -> Plan {
+    let extents = program.extents();
+    let mut plan =
+        if extents.inner == 1 { along_rows(program, extents, outputs) } else { along_columns(program, extents) };
+    plan.launch.outputs.iter_mut().zip(outputs).for_each(|(address, output)| *address = output.address);
+    plan.scratch_bytes *= outputs.len();
+    plan
+}
+
+fn along_rows(program: &Program, extents: Extents, outputs: &[Reduced]) -> Plan {
+    let Extents { outer, along, .. } = extents;
+    let (is_small, is_exact) =
+        (program.size() <= SMALL_SIZE, outputs.iter().all(|output| !program.dtype_of(output.fold.value).is_inexact()));
+    let pack = if is_exact && along > MAX_FOLDED_ROW { maps::pack_len(program).max(PACK) } else { PACK };
+    let (group, mut launch) = (group_for(along, pack), Launch::over(extents));
+    if along > MAX_FOLDED_ROW {
+        let stride = group * pack * PACKS_PER_THREAD;
+        launch.segment_len = along.div_ceil(stride).div_ceil((ENOUGH_BLOCKS / outer).max(1)) * stride;
+        launch.segments = along.div_ceil(launch.segment_len);
+    }
+    let packs = match along.div_ceil(group * pack) {
+        _ if is_small => 0,
+        4.. if !is_heavy(program) => (16 / pack).max(1),
+        _ => 1,
+    };
+    let shape = Shape { group, is_segmented: launch.segments > 1, ..Shape::of(Skeleton::ReduceRows, pack, packs) };
+    let groups = outer * launch.segments;
+    let plan = Plan::new(Design::new(program, shape, along), launch, groups.div_ceil(shape.threads() / group));
+    Plan { scratch_bytes: if shape.is_segmented { groups * STATE_BYTES } else { 0 }, ..plan }
+}
+
+fn along_columns(program: &Program, extents: Extents) -> Plan {
+    /// The least rows for a thread, and for one of a segment.
+    const FEW_ROWS: usize = 8;
+    const SEGMENT_ROWS: usize = 32;
+    let Extents { outer, along, inner } = extents;
+    let (results, mut launch) = (outer * inner, Launch::over(extents));
+    let most_sharing =
+        if results >= ENOUGH_THREADS && inner >= 32 { 1 } else { 1 << (along / FEW_ROWS).max(1).ilog2() };
+    let sharing = (BLOCK_THREADS / inner.next_power_of_two().min(64)).min(most_sharing);
+    launch.lanes = BLOCK_THREADS / sharing;
+    let (strips, stride) = (results.div_ceil(launch.lanes), sharing * SEGMENT_ROWS);
+    // The last block merges all segments, and should not take longer over that than over its own.
+    let most_segments = (ENOUGH_BLOCKS / strips).clamp(1, stride);
+    launch.segment_len = along.div_ceil(stride).div_ceil(most_segments) * stride;
+    launch.segments = along.div_ceil(launch.segment_len);
+    let rows_at_once = match along / sharing {
+        _ if program.size() <= SMALL_SIZE || is_heavy(program) => 1,
+        8.. => 8,
+        _ => 2,
+    };
+    let shape = Shape { is_segmented: launch.segments > 1, ..Shape::of(Skeleton::ReduceColumns, 1, rows_at_once) };
+    let scratch_bytes = if shape.is_segmented { strips * launch.segments * launch.lanes * STATE_BYTES } else { 0 };
+    Plan { design: Design::new(program, shape, along), blocks: [strips, launch.segments], launch, scratch_bytes }
+}

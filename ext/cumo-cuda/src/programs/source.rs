@@ -1,0 +1,226 @@
+//! Writing a kernel: the prelude, a `Tile` that computes the program's steps, and a skeleton that drives it.
+
+use std::fmt::Write;
+
+use cumo_ir::{AccessId, DType, Fold, Reduction, StepId, StepKind};
+
+use super::design::{Design, Skeleton};
+use super::functions::{definition, type_name};
+use super::scans;
+
+macro_rules! line {
+    ($text:expr, $($format:tt)+) => {{
+        // Writing to a String cannot fail.
+        let _ = writeln!($text, $($format)+);
+    }};
+}
+
+pub fn write(design: &Design) -> String {
+    let mut text = String::from(include_str!("../prelude/basics.cuh"));
+    preamble(&mut text, design);
+    prelude(&mut text, design);
+    tile(&mut text, design);
+    match design.shape.skeleton {
+        Skeleton::ReduceRows | Skeleton::ReduceColumns => folds(&mut text, design),
+        Skeleton::ScanRows | Skeleton::ScanColumns => scan(&mut text, design.folds[0]),
+        _ => {}
+    }
+    text + match design.shape.skeleton {
+        Skeleton::Map => include_str!("../skeletons/map.cuh"),
+        Skeleton::MapSquares => include_str!("../skeletons/map_squares.cuh"),
+        Skeleton::MapRows => include_str!("../skeletons/map_rows.cuh"),
+        Skeleton::ReduceRows => include_str!("../skeletons/reduce_rows.cuh"),
+        Skeleton::ReduceColumns => include_str!("../skeletons/reduce_columns.cuh"),
+        Skeleton::ScanRows => include_str!("../skeletons/scan_rows.cuh"),
+        Skeleton::ScanColumns => include_str!("../skeletons/scan_columns.cuh"),
+    }
+}
+
+fn preamble(text: &mut String, design: &Design) {
+    let Design { shape, axes, packs_stay_in_rows, packs_are_whole, .. } = design;
+    let (index, offset) = if design.is_narrow { ("u32", "int") } else { ("u64", "i64") };
+    let (accesses, constants) = (design.walks.len() + 1, design.scalars + 2 * design.streams + 1);
+    line!(text, "using Index = {index};\nusing Offset = {offset};");
+    line!(text, "constexpr int AXES = {axes}, ACCESSES = {accesses}, CONSTANTS = {constants};");
+    line!(
+        text,
+        "constexpr int THREADS = {}, V = {}, K = {}, G = {};",
+        shape.threads(),
+        shape.pack,
+        shape.packs,
+        shape.group
+    );
+    line!(text, "constexpr bool PACKS_STAY_IN_ROWS = {packs_stay_in_rows}, PACKS_ARE_WHOLE = {packs_are_whole};");
+    line!(text, "constexpr bool IS_SEGMENTED = {}, IS_ONE_ROW = {};", shape.is_segmented, shape.is_one_row);
+}
+
+/// Only what the kernel needs, since NVRTC reads all that it is given.
+fn prelude(text: &mut String, design: &Design) {
+    let mut functions = Vec::new();
+    for step in &design.steps {
+        if let StepKind::Apply { op, on, .. } = step.kind
+            && !functions.contains(&definition(op, on))
+        {
+            functions.push(definition(op, on));
+        }
+    }
+    let has_complex = design.steps.iter().any(|step| step.dtype.is_complex());
+    let has_real = has_complex || functions.iter().any(|function| function.contains("real::"));
+    let has_folds = !design.folds.is_empty() || design.shape.skeleton == Skeleton::MapRows;
+    let parts = [
+        (true, include_str!("../prelude/tiles.cuh")),
+        (true, include_str!("../prelude/integer.cuh")),
+        (has_real, include_str!("../prelude/real.cuh")),
+        (has_complex, include_str!("../prelude/complex.cuh")),
+        (design.streams > 0, include_str!("../prelude/random.cuh")),
+        (has_folds, include_str!("../prelude/folds.cuh")),
+    ];
+    text.extend(parts.into_iter().filter(|part| part.0).map(|part| part.1).chain(functions));
+}
+
+/// The offset of an access at place `e`.
+fn offset(design: &Design, access: AccessId, e: &str) -> String {
+    let walk = design.walks[access as usize];
+    let moved = match walk.moving {
+        None => format!("(Offset)places[{e}].flat"),
+        Some(moving) => format!("places[{e}].template along<{moving}u>(p.accesses[{}])", walk.strides_of),
+    };
+    format!("(Offset)p.accesses[{access}].offset + {moved}")
+}
+
+fn state(design: &Design, Fold { reduction, skip_nan, value }: Fold) -> String {
+    format!("fold::{}<{}, {skip_nan}>", reduction.name(), type_name(design.steps[value as usize].dtype))
+}
+
+fn tile(text: &mut String, design: &Design) {
+    line!(text, "template <int WIDTH, int PACKS> struct Tile : Places<WIDTH, PACKS> {{");
+    line!(text, "  using Places<WIDTH, PACKS>::places;\n  static constexpr int COUNT = WIDTH * PACKS;");
+    for (position, step) in design.steps.iter().enumerate() {
+        line!(text, "  {} v{position}[COUNT];", type_name(step.dtype));
+    }
+    line!(text, "  DEVICE void run(const Parameters &p) {{");
+    // Loads come first, so that all are under way before any is waited for.
+    let (sources, rest): (Vec<StepId>, _) =
+        (0..design.steps.len() as StepId).partition(|&step| design.steps[step as usize].kind.inputs().is_empty());
+    sources.into_iter().for_each(|step| source_step(text, design, step));
+    for run in rest.split_inclusive(|&step| matches!(design.steps[step as usize].kind, StepKind::Fold(_))) {
+        line!(text, "    EACH(e, COUNT) {{");
+        run.iter().for_each(|&step| elementwise_step(text, design, step));
+        line!(text, "    }}");
+        run.last().into_iter().for_each(|&step| fold_step(text, design, step));
+    }
+    for store in &design.stores {
+        let (access, is_packed) =
+            (store.access, design.walks[store.access as usize].is_packed && store.displacement.is_none());
+        let (count, e, width) = if is_packed { ("PACKS", "k * WIDTH", "WIDTH") } else { ("COUNT", "k", "1") };
+        let displacement = store.displacement.map_or(String::new(), |step| format!(" + v{step}[k]"));
+        let target = format!("p.accesses[{access}].block, {}{displacement}", offset(design, access, e));
+        line!(
+            text,
+            "    EACH(k, {count}) if (places[{e}].is_live) store_pack<{width}>(v{} + {e}, {target});",
+            store.value
+        );
+    }
+    line!(text, "  }}\n}};");
+}
+
+fn source_step(text: &mut String, design: &Design, step: StepId) {
+    let packs_of = |access: AccessId| {
+        if design.walks[access as usize].is_packed { ("PACKS", "k * WIDTH", "WIDTH") } else { ("COUNT", "k", "1") }
+    };
+    let name = type_name(design.steps[step as usize].dtype);
+    match design.steps[step as usize].kind {
+        StepKind::Scalar(scalar) => {
+            line!(text, "    EACH(e, COUNT) v{step}[e] = same_bits<{name}>(p.constants[{scalar}]);")
+        }
+        StepKind::Coordinate(access) => line!(text, "    EACH(e, COUNT) v{step}[e] = {};", offset(design, access, "e")),
+        StepKind::Load(access) => {
+            let (count, e, width) = packs_of(access);
+            line!(
+                text,
+                "    EACH(k, {count}) load_pack<{width}>(v{step} + {e}, p.accesses[{access}].block, {});",
+                offset(design, access, e)
+            );
+        }
+        StepKind::Random { algorithm, stream, position } => {
+            let ((count, e, width), stream) = (packs_of(position), design.scalars + 2 * stream as usize);
+            line!(
+                text,
+                "    EACH(k, {count}) draw<{algorithm:?}, {width}>(v{step} + {e}, p.constants + {stream}, {});",
+                offset(design, position, e)
+            );
+        }
+        _ => unreachable!("the others have inputs"),
+    }
+}
+
+fn elementwise_step(text: &mut String, design: &Design, step: StepId) {
+    let (kind, name) = (design.steps[step as usize].kind, type_name(design.steps[step as usize].dtype));
+    let inputs = kind.inputs().iter().map(|input| format!("v{input}[e]")).collect::<Vec<_>>().join(", ");
+    match kind {
+        StepKind::Cast(_) => line!(text, "      v{step}[e] = cast<{name}>({inputs});"),
+        StepKind::Apply { op, on, .. } => line!(text, "      v{step}[e] = {}_{}({inputs});", op.name(), on.id()),
+        StepKind::Gather { access, .. } => {
+            line!(
+                text,
+                "      v{step}[e] = load<{name}>(p.accesses[{access}].block, {} + {inputs});",
+                offset(design, access, "e")
+            );
+        }
+        _ => {}
+    }
+}
+
+fn fold_step(text: &mut String, design: &Design, step: StepId) {
+    let StepKind::Fold(fold) = design.steps[step as usize].kind else { return };
+    line!(text, "    {} f{step};\n    f{step}.start(threadIdx.x % G * WIDTH);", state(design, fold));
+    line!(
+        text,
+        "    EACH(e, COUNT) if (places[e].is_live) f{step}.add(v{}[e], (e / WIDTH * G + threadIdx.x % G) * WIDTH + e % WIDTH);",
+        fold.value
+    );
+    line!(text, "    f{step}.combine(fold::Row<G>{{}});\n    v{step}[0] = f{step}.result(p.launch.along.value);");
+    line!(text, "    EACH(e, COUNT) v{step}[e] = v{step}[0];");
+}
+
+fn folds(text: &mut String, design: &Design) {
+    let each = |statement: &dyn Fn(usize, Fold, DType) -> String| {
+        design
+            .folds
+            .iter()
+            .enumerate()
+            .map(|(i, &(fold, dtype))| statement(i, fold, dtype))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    line!(text, "struct Folds {{\n  {}", each(&|i, fold, _| format!("{} f{i};", state(design, fold))));
+    line!(text, "  DEVICE void start(Index first) {{ {} }}", each(&|i, _, _| format!("f{i}.start(first);")));
+    let add = each(&|i, fold, _| format!("f{i}.add(tile.v{}[e], position);", fold.value));
+    line!(text, "  template <class T> DEVICE void add(const T &tile, int e, Index position) {{ {add} }}");
+    line!(
+        text,
+        "  DEVICE void merge(const Folds &other) {{ {} }}",
+        each(&|i, _, _| format!("f{i}.merge(other.f{i});"))
+    );
+    line!(
+        text,
+        "  template <class Group> DEVICE void combine(Group group) {{ {} }}",
+        each(&|i, _, _| format!("f{i}.combine(group);"))
+    );
+    let write = each(&|i, _, dtype| {
+        format!("(({} *)p.launch.outputs[{i}])[at] = f{i}.result(p.launch.along.value);", type_name(dtype))
+    });
+    line!(text, "  DEVICE void write(const Parameters &p, Index at) const {{ {write} }}\n}};");
+    line!(text, "static_assert(sizeof(Folds) <= {});", super::reductions::STATE_BYTES * design.folds.len());
+}
+
+fn scan(text: &mut String, (fold, dtype): (Fold, DType)) {
+    line!(text, "using Element = {};\nusing Wide = {};", type_name(dtype), type_name(scans::wide(dtype)));
+    line!(text, "constexpr bool IS_PRODUCT = {}, SKIP_NAN = {};", fold.reduction == Reduction::Prod, fold.skip_nan);
+    line!(
+        text,
+        "template <class T> DEVICE Element scanned(const T &tile, int e) {{ return tile.v{}[e]; }}",
+        fold.value
+    );
+    text.push_str(include_str!("../prelude/scans.cuh"));
+}

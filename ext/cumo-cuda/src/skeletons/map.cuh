@@ -1,0 +1,17 @@
+// Each thread computes and stores K packs. The block at the end, which may be short, goes an element at a time.
+KERNEL(THREADS) run(const __grid_constant__ Parameters p) {
+  constexpr Index BLOCK_LEN = THREADS * V * K;
+  const Index first = blockIdx.x * BLOCK_LEN, size = p.launch.size;
+  if (V * K > 1 && first + BLOCK_LEN <= size) {
+    Tile<V, K> tile;
+    EACH(k, K) tile.locate(p, k, first + (k * THREADS + threadIdx.x) * V);
+    tile.run(p);
+    return;
+  }
+#pragma unroll 1
+  for (Index flat = first + threadIdx.x; flat < least(size, first + BLOCK_LEN); flat += THREADS) {
+    Tile<1, 1> tile;
+    tile.locate(p, 0, flat);
+    tile.run(p);
+  }
+}

@@ -1,0 +1,217 @@
+//! Compiles the generated CUDA for every op, dtype and skeleton. It needs NVRTC but no GPU, and without NVRTC it
+//! is skipped, unless `CUMO_REQUIRE_NVRTC` is set.
+
+use std::collections::BTreeSet;
+
+use cumo_cuda::runtime::compiler::Compiler;
+use cumo_ir::routines::{Bincount, Positions, Routine, Sort};
+use cumo_ir::*;
+
+const HOPPER: u32 = 90;
+
+fn compile_all(sources: impl IntoIterator<Item = String>) {
+    let compiler = match Compiler::for_capability(HOPPER) {
+        Ok(compiler) => compiler,
+        Err(why) if std::env::var_os("CUMO_REQUIRE_NVRTC").is_some() => panic!("{why}"),
+        Err(why) => return eprintln!("skipped: {why}"),
+    };
+    let sources: BTreeSet<String> = sources.into_iter().collect();
+    assert!(!sources.is_empty());
+    for source in sources {
+        if let Err(log) = compiler.compile("test", &source) {
+            let tile = source.find("struct Tile").map_or("", |start| &source[start..]);
+            panic!("{log}\n{}", tile.lines().take(40).collect::<Vec<_>>().join("\n"));
+        }
+    }
+}
+
+fn access(program: &mut Program, strides: Strides) -> AccessId {
+    let address = 16 * (1 + program.accesses.len()) as Address;
+    program.add_access(Access { address, len: 4 * program.size(), offset: 0, strides })
+}
+
+fn load(program: &mut Program, dtype: DType) -> StepId {
+    let access = access(program, Layout::dense_strides(&program.shape));
+    program.push(dtype, StepKind::Load(access))
+}
+
+fn store(program: &mut Program, value: StepId) {
+    let access = access(program, Layout::dense_strides(&program.shape));
+    program.stores.push(Store { value, access, displacement: None });
+}
+
+fn source(mut program: Program) -> String {
+    program.collapse();
+    assert!(program.is_well_formed(), "{program:?}");
+    cumo_cuda::source_of(&program)
+}
+
+/// A program over `[outer, along, inner]`, with a step of the dtype.
+fn folding(shape: [usize; 3], dtype: DType, reduction: Reduction, skip_nan: bool) -> (Program, Fold) {
+    let mut program = Program::over(&shape);
+    program.along = 1..2;
+    let value = load(&mut program, dtype);
+    (program, Fold { reduction, skip_nan, value })
+}
+
+fn reduction(shape: [usize; 3], dtype: DType, reduction: Reduction, skip_nan: bool) -> Option<String> {
+    let (mut program, fold) = folding(shape, dtype, reduction, skip_nan);
+    program.ending =
+        Ending::Reduce([Reduced { fold, dtype: reduction.result(dtype)?, address: 16 }].into_iter().collect());
+    Some(source(program))
+}
+
+#[test]
+fn every_op_on_every_dtype() {
+    const OPS_PER_KERNEL: usize = 10;
+    compile_all(DType::ALL.into_iter().flat_map(|dtype| {
+        let ops: Vec<_> = Op::ALL.into_iter().filter_map(|op| Some((op, op.signature(dtype)?))).collect();
+        let kernel = |ops: &[(Op, Signature)]| {
+            let mut program = Program::over(&[10]);
+            for (op, signature) in ops {
+                let inputs: Vec<_> = signature.args.iter().map(|&dtype| load(&mut program, dtype)).collect();
+                let result = program.push_op(*op, dtype, &inputs);
+                store(&mut program, result);
+            }
+            source(program)
+        };
+        ops.chunks(OPS_PER_KERNEL).map(kernel).collect::<Vec<_>>()
+    }));
+}
+
+#[test]
+fn every_cast_in_packs() {
+    compile_all(DType::ALL.map(|from| {
+        let mut program = Program::over(&[1 << 20]);
+        let value = load(&mut program, from);
+        for to in DType::ALL.into_iter().filter(|&to| to != from && from.casts_to(to)) {
+            let cast = program.push(to, StepKind::Cast(value));
+            store(&mut program, cast);
+        }
+        source(program)
+    }));
+}
+
+#[test]
+fn strided_transposed_displaced_and_huge_maps() {
+    let cases = DType::ALL
+        .into_iter()
+        .flat_map(|dtype| [(dtype, 512, [1, 512]), (dtype, 512, [0, 1]), (dtype, 1 << 17, [1 << 18, 2])]);
+    compile_all(cases.flat_map(|(dtype, side, strides)| {
+        [false, true].map(|is_displaced| {
+            let mut program = Program::over(&[side, side]);
+            let (walk, displacement) =
+                (access(&mut program, strides[..].into()), is_displaced.then(|| load(&mut program, DType::Int64)));
+            let value = program.push(
+                dtype,
+                displacement
+                    .map_or(StepKind::Load(walk), |displacement| StepKind::Gather { access: walk, displacement }),
+            );
+            store(&mut program, value);
+            program.stores[0].displacement = displacement;
+            source(program)
+        })
+    }));
+}
+
+#[test]
+fn coordinates_and_random_words() {
+    let kinds = [Algorithm::Philox4x32, Algorithm::Threefry4x32]
+        .into_iter()
+        .flat_map(|algorithm| [(algorithm, DType::UInt32), (algorithm, DType::UInt64)]);
+    compile_all(kinds.flat_map(|(algorithm, dtype)| {
+        [10, 1 << 20].map(|len| {
+            let mut program = Program::over(&[len]);
+            program.streams.push(Stream { key: [0; 4], counter: 0 });
+            let position = access(&mut program, [1][..].into());
+            for (dtype, kind) in [
+                (dtype, StepKind::Random { algorithm, stream: 0, position }),
+                (DType::Int64, StepKind::Coordinate(position)),
+            ] {
+                let value = program.push(dtype, kind);
+                store(&mut program, value);
+            }
+            source(program)
+        })
+    }));
+}
+
+#[test]
+fn every_reduction_on_every_dtype() {
+    let cases = Reduction::ALL.into_iter().flat_map(|each| DType::ALL.map(|dtype| (each, dtype)));
+    compile_all(cases.flat_map(|(each, dtype)| {
+        [reduction([1, 1 << 20, 1], dtype, each, false), reduction([1, 1 << 20, 3], dtype, each, dtype.is_inexact())]
+            .into_iter()
+            .flatten()
+    }));
+}
+
+#[test]
+fn every_shape_of_reduction_and_fold_step() {
+    let shapes = [
+        [1, 5, 1],
+        [1 << 20, 3, 1],
+        [999, 1001, 1],
+        [64, 16384, 1],
+        [1, 1 << 33, 1],
+        [3, 2, 5],
+        [1, 2, 1 << 20],
+        [1, 1 << 20, 1 << 13],
+    ];
+    compile_all(
+        shapes.into_iter().flat_map(|shape| [Reduction::Var, Reduction::Max].map(|each| (shape, each))).flat_map(
+            |(shape, each)| {
+                let as_step = (shape[2] == 1 && shape[1] <= MAX_FOLDED_ROW).then(|| {
+                    let (mut program, fold) = folding(shape, DType::SFloat, each, false);
+                    let folded = program.push(DType::SFloat, StepKind::Fold(fold));
+                    let difference = program.push_op(Op::Sub, DType::SFloat, &[fold.value, folded]);
+                    store(&mut program, difference);
+                    source(program)
+                });
+                [reduction(shape, DType::SFloat, each, false), as_step].into_iter().flatten()
+            },
+        ),
+    );
+}
+
+#[test]
+fn every_scan_on_every_dtype() {
+    let kinds = [([1, 1 << 20, 1], Reduction::Sum), ([7, 9, 1], Reduction::Prod), ([1, 1 << 20, 3], Reduction::Sum)];
+    compile_all(DType::ALL.into_iter().filter(|&dtype| dtype != DType::Bit).flat_map(|dtype| {
+        kinds.map(|(shape, each)| {
+            let (mut program, fold) = folding(shape, dtype, each, dtype.is_inexact() && shape[2] > 1);
+            program.ending = Ending::Scan(Scan { fold, address: 16 });
+            source(program)
+        })
+    }));
+}
+
+#[test]
+fn every_routine() {
+    let mut routines = Vec::new();
+    for position in [DType::Int32, DType::Int64] {
+        routines.push(Routine::Positions(Positions {
+            bits: 0,
+            len: 1,
+            wanted: true,
+            count: 1,
+            dtype: position,
+            output: 0,
+        }));
+        for dtype in [DType::Int8, DType::UInt16, DType::SFloat, DType::DFloat] {
+            routines.push(Routine::Sort(Sort {
+                dtype,
+                rows: 1,
+                len: 1,
+                input: 0,
+                output: 0,
+                positions: Some(position),
+            }));
+        }
+    }
+    for dtype in [DType::UInt32, DType::UInt64, DType::SFloat, DType::DFloat] {
+        let weights = dtype.is_inexact().then_some(0);
+        routines.push(Routine::Bincount(Bincount { values: 0, rows: 1, len: 1, bins: 1, weights, dtype, output: 0 }));
+    }
+    compile_all(routines.iter().filter_map(cumo_cuda::routines::source_of));
+}
