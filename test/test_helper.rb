@@ -34,6 +34,21 @@ class CumoTest < Minitest::Test
     Cumo.disable_compatible_mode unless was_on
   end
 
+  def with_fusion(on)
+    was_on = Cumo.fusion?
+    Cumo.fusion = on
+    yield
+  ensure
+    Cumo.fusion = was_on
+  end
+
+  # How far the counters of Cumo.stats go up during the block.
+  def counted
+    before = Cumo.stats
+    yield
+    Cumo.stats.to_h { |name, count| [name, count - before[name]] }
+  end
+
   # Runs a fresh Ruby that has lib/ on its load path, and returns its stdout, stderr and status.
   def capture_ruby(*arguments, env: {})
     Open3.capture3(env, RbConfig.ruby, "-I", File.join(ROOT, "lib"), *arguments)

@@ -54,7 +54,7 @@ impl Buffer {
     pub fn settle<'a>(&self, content: &'a mut Content) -> Result<&'a Arc<Block>> {
         let fresh = match content {
             Content::Stored(_) => None,
-            Content::Uniform(value) => Some(Arc::new(Block::filled(self.device, *value, self.len)?)),
+            Content::Uniform(value) => Some(Block::filled(self.device, *value, self.len)?.shared()),
             Content::Pending(node) => Some(pending::force(node)?),
             Content::Unallocated => return Err(self.unallocated()),
         };
@@ -103,8 +103,12 @@ impl Array {
     }
 
     #[inline]
-    pub(crate) fn from_block(block: impl Into<Arc<Block>>, shape: &[usize]) -> Array {
-        let block = block.into();
+    pub(crate) fn from_block(block: Block, shape: &[usize]) -> Array {
+        Array::from_shared(block.shared(), shape)
+    }
+
+    #[inline]
+    pub(crate) fn from_shared(block: Arc<Block>, shape: &[usize]) -> Array {
         debug_assert_eq!(block.len, shape.iter().product());
         Array::with_content(block.dtype, shape, block.device, Content::Stored(Held::new(block)))
     }
@@ -178,7 +182,7 @@ impl Array {
         let mut content = self.buffer.content_to_change()?;
         if let Content::Unallocated = *content {
             let block = Block::filled(self.device(), Scalar::zero(self.dtype()), self.buffer.len)?;
-            *content = Content::Stored(Held::new(block.into()));
+            *content = Content::Stored(Held::new(block.shared()));
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ impl Array {
     pub fn positions_of(&self, wanted: bool) -> Result<Array> {
         let (len, dtype, device) = (self.size(), DType::for_positions(self.size()), self.device());
         let bits = self.dense_block()?;
-        let set = Array::from_block(bits.clone(), &[bits.len]).with_view(View::dense(&[len])).count_set()?;
+        let set = Array::from_shared(bits.clone(), &[bits.len]).with_view(View::dense(&[len])).count_set()?;
         let count = if wanted { set } else { len - set };
         let output = Block::uninitialised(device, dtype, count)?;
         if count > 0 {

@@ -77,7 +77,7 @@ pub fn force(node: &Arc<Node>) -> Result<Arc<Block>> {
             let grouping =
                 Grouping { order: (0..rows.shape.len()).collect(), along: rows.first_axis..rows.shape.len() };
             let block = reduce(lowering, step, node.device, &grouping, &[request])?.remove(0);
-            return Ok(node.set_block(block.into()));
+            return Ok(node.set_block(block.shared()));
         }
         _ => {}
     }

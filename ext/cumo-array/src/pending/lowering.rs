@@ -185,7 +185,7 @@ impl Lowering {
         policy::count_structure(&self.program);
         self.nodes.iter().for_each(|lowered| lowered.node.mark_spent());
         for (node, block) in self.outputs {
-            node.set_block(block.into());
+            node.set_block(block.shared());
         }
         Ok(())
     }

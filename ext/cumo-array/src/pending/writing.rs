@@ -93,7 +93,7 @@ impl Recipe {
     }
 
     fn write_into_new(self, block: Block, view: &View, content: &mut Content) -> Result<()> {
-        let block = Arc::new(block);
+        let block = block.shared();
         // SAFETY: the block is new.
         unsafe { self.store(&block, view, true)? };
         *content = Content::Stored(Held::new(block));

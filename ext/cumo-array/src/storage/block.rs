@@ -36,9 +36,15 @@ impl Block {
             None => cumo_cpu::Memory::allocate(bytes).map(|memory| (memory.address(), Memory::Host(memory)))?,
             Some(gpu) => gpu.allocate(bytes).map(|memory| (memory.address(), Memory::Device(memory)))?,
         };
-        stats::ALLOCATED_BYTES.add(bytes);
         pressure::note_allocated(bytes);
         Ok(Block { address, dtype, len, bytes, device, holders: AtomicUsize::new(0), _memory: memory })
+    }
+
+    /// Hands it over to arrays, once it has been written.
+    #[inline]
+    pub fn shared(self) -> Arc<Block> {
+        stats::ALLOCATED_BYTES.add(self.bytes);
+        Arc::new(self)
     }
 
     pub fn filled(device: Device, value: Scalar, len: usize) -> Result<Block> {

@@ -1,6 +1,7 @@
 //! When the host program should collect its garbage. It sees only small wrappers, so it cannot tell by itself.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
 
 use cumo_cuda::Gpu;
 
@@ -8,6 +9,8 @@ use cumo_cuda::Gpu;
 pub(crate) const NOTABLE_BYTES: usize = 64 << 10;
 /// The least garbage that starts a collection.
 const LEAST_GARBAGE: usize = 32 << 20;
+/// Ops write some 10 GB/s, so this keeps collections to a twentieth of the time.
+const HOST_BYTES_PER_SECOND_OF_COLLECTION: f64 = 2e11;
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 static MINOR_AT: AtomicUsize = AtomicUsize::new(LEAST_GARBAGE);
@@ -39,17 +42,21 @@ pub fn is_high() -> bool {
     live_bytes() > MINOR_AT.load(Relaxed)
 }
 
-/// Runs a minor collection, and a major one if what survives has doubled since the last.
+/// Runs a minor collection, and a major one if what survives has doubled since the last. The next is due when the
+/// bytes have doubled again, or on the host as soon as it is cheap beside the work, since reuse beats fresh pages.
 pub fn relieve(mut collect: impl FnMut(Collection)) {
     let doubled = |least: usize| live_bytes().saturating_add(live_bytes().max(least));
+    let start = Instant::now();
     collect(Collection::Minor);
+    let affordable = (start.elapsed().as_secs_f64() * HOST_BYTES_PER_SECOND_OF_COLLECTION) as usize;
     if live_bytes() > MAJOR_AT.load(Relaxed) {
         collect(Collection::Major);
         MAJOR_AT.store(doubled(4 * LEAST_GARBAGE), Relaxed);
     } else {
         MAJOR_AT.fetch_min(doubled(4 * LEAST_GARBAGE), Relaxed);
     }
-    MINOR_AT.store(doubled(LEAST_GARBAGE), Relaxed);
+    let sooner = if Gpu::started().next().is_some() { usize::MAX } else { live_bytes().saturating_add(affordable.max(LEAST_GARBAGE)) };
+    MINOR_AT.store(doubled(LEAST_GARBAGE).min(sooner), Relaxed);
 }
 
 /// Gives the blocks that are kept for reuse back, on every device.

@@ -243,7 +243,7 @@ impl Array {
         }
         let mut view = choose(&self.view.layout, choices, &shape);
         for term in &self.view.terms {
-            let indices = Array::from_block(term.indices.clone(), &[term.indices.len]);
+            let indices = Array::from_shared(term.indices.clone(), &[term.indices.len]);
             view.terms.push(indices.with_view(choose(&term.layout, choices, &shape)).into_term(term.scale)?);
         }
         self.with_view(view).with_few_terms()
@@ -284,7 +284,7 @@ impl Array {
             lists.push(match subscript {
                 Subscript::Array(list) => {
                     let (positions, shape) = self.checked_positions(list, extent)?;
-                    Array::from_block(positions, &[shape.iter().product()])
+                    Array::from_shared(positions, &[shape.iter().product()])
                 }
                 Subscript::Range(range) => {
                     let Choice::Run { first, step, len: Some(len) } = range.resolve(extent)? else { unreachable!() };
@@ -317,7 +317,7 @@ impl Array {
         let mut lists = Vec::new();
         for (other, &extent) in self.shape().iter().enumerate() {
             lists.push(if other == axis {
-                Array::from_block(self.checked_positions(indices, extent)?.0, indices.shape())
+                Array::from_shared(self.checked_positions(indices, extent)?.0, indices.shape())
             } else {
                 let column: Shape = (other..self.ndim()).map(|each| if each == other { extent } else { 1 }).collect();
                 let formula = Formula::over(&column, self.device());
@@ -349,7 +349,7 @@ impl Array {
         };
         let mut view = located(&self.view.layout)?;
         for term in &self.view.terms {
-            let indices = Array::from_block(term.indices.clone(), &[term.indices.len]);
+            let indices = Array::from_shared(term.indices.clone(), &[term.indices.len]);
             view.terms.push(indices.with_view(located(&term.layout)?).with_few_terms()?.into_term(term.scale)?);
         }
         self.with_view(view).with_few_terms()

@@ -1,0 +1,96 @@
+# frozen_string_literal: true
+
+module Bench
+  # +passes+ is the least memory traffic, in reads or writes of one SFloat array of N; nil where arithmetic is the limit.
+  Workload = Struct.new(:name, :kind, :passes, :body)
+
+  # The inputs of the workloads. `peers.py` has the same workloads under the same names.
+  class Inputs
+    include Cumo::NMath
+
+    STORED = %i[a b c d z idx g h points centres].freeze
+    attr_reader(*STORED, :m, :zm, :tall, :n)
+
+    def initialize(side, matrix_side)
+      Cumo::NArray.srand(1)
+      @n = side * side
+      @a, @b, @c = Array.new(3) { Cumo::SFloat.new(n).rand }
+      @d = Cumo::DFloat.new(n).rand
+      @z = Cumo::SComplex.new(n).rand
+      @idx = Cumo::Int32.new(n / 4).rand(n)
+      @g, @h = Array.new(2) { Cumo::SFloat.new(matrix_side, matrix_side).rand }
+      @points, @centres = [n / 256, 32].map { |count| Cumo::SFloat.new(count, 16).rand }
+      Cumo.synchronize(STORED.map { |name| send(name) })
+      @m, @zm = [a, z].map { |array| array.reshape(side, side) }
+      @tall = a.reshape(n / 4, 4)
+    end
+
+    def normal_cdf(x) = 0.5 * (1 + erf(x * 0.70710678))
+
+    def black_scholes(rate: 0.02, volatility: 0.3)
+      price = 5 + (25 * a)
+      strike = 1 + (99 * b)
+      years = 0.25 + (9.75 * c)
+      spread = volatility * sqrt(years)
+      d1 = (log(price / strike) + ((rate + (0.5 * volatility * volatility)) * years)) / spread
+      (price * normal_cdf(d1)) - (strike * exp(-rate * years) * normal_cdf(d1 - spread))
+    end
+
+    def softmax
+      e = exp(m - m.max(axis: 1, keepdims: true))
+      e / e.sum(axis: 1, keepdims: true)
+    end
+
+    def layernorm = (m - m.mean(axis: 1, keepdims: true)) / sqrt(m.var(axis: 1, keepdims: true) + 1e-5)
+
+    def heat
+      u = m.dup
+      10.times { u[1..-2, 1..-2] = 0.25 * (u[0..-3, 1..-2] + u[2.., 1..-2] + u[1..-2, 0..-3] + u[1..-2, 2..]) }
+      u
+    end
+
+    def nearest_centre = ((points[true, :new, true] - centres[:new, true, true])**2).sum(axis: 2).argmin(axis: 1)
+
+    def small_steps = 1000.times.inject(a[0...1000].dup) { |x, _| (x * 0.999) + 0.001 }
+  end
+
+  def self.single(name, passes, &body) = Workload.new(name, :single, passes, body)
+
+  def self.chain(name, passes, &body) = Workload.new(name, :chain, passes, body)
+
+  # One read and one write: the yardstick for all rows. A `dup` would share its memory.
+  COPY = single("copy", 2) { -a }
+
+  WORKLOADS = [
+    single("add", 3) { a + b },
+    single("exp", 2) { exp(a) },
+    single("compare", 2) { a > b },
+    single("add_transposed", 2) { m + m.transpose },
+    single("complex_row_mul", 4) { zm * zm[0, true] },
+    single("sum", 1) { a.sum },
+    single("var", 1) { a.var },
+    single("var_f64", 2) { d.var },
+    single("var_complex", 2) { z.var },
+    single("stddev_axis0", 1) { m.stddev(axis: 0) },
+    single("mean_axis1", 1) { m.mean(axis: 1) },
+    single("sum_short_rows", 1.25) { tall.sum(axis: 1) },
+    single("argmax_axis1", 1) { m.argmax(axis: 1) },
+    single("cumsum", 2) { a.cumsum },
+    single("cumsum_axis0", 2) { m.cumsum(axis: 0) },
+    single("mask", 1.5) { a[a > 0.5].dup },
+    single("gather", 0.75) { a[idx].dup },
+    single("sort", 0.5) { a[0...n / 4].sort },
+    single("rand_norm", 1) { Cumo::SFloat.new(n).rand_norm },
+    single("gemm", nil) { g.dot(h) },
+    chain("poly", 4) { (2 * a) + (3 * b) - (c * a) },
+    chain("gelu", 2) { 0.5 * a * (1 + tanh(0.7978846 * (a + (0.044715 * a * a * a)))) },
+    chain("black_scholes", 4) { black_scholes },
+    chain("distance", 2) { sqrt(((a - b)**2).sum) },
+    chain("count_inside", 2) { ((a * a) + (b * b) < 1).count_true },
+    chain("softmax", 2) { softmax },
+    chain("layernorm", 2) { layernorm },
+    chain("heat", 20) { heat },
+    chain("nearest_centre", nil) { nearest_centre },
+    chain("small_steps", nil) { small_steps }
+  ].freeze
+end

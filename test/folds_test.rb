@@ -1,0 +1,141 @@
+# frozen_string_literal: true
+
+require "test_helper"
+
+# Folds, scans and routines on shapes that reach each kernel, against plain Ruby.
+class FoldsTest < CumoTest
+  # [outer, along, inner]
+  EXTENTS = [[1, 1, 1], [1, 5, 1], [1, 131, 1], [1, 40_003, 1], [1, 300_000, 1], [3, 16_384, 1], [2, 16_385, 1],
+             [20_000, 2, 1], [5000, 4, 1], [3000, 17, 1], [300, 128, 1], [70, 1000, 1], [1, 2, 30_000], [1, 50_001, 3],
+             [1, 300, 260], [1, 9, 2100], [500, 7, 5], [4, 3000, 10], [3, 40, 70]].freeze
+
+  def each_case(type = DFloat)
+    NArray.srand(5)
+    EXTENTS.each do |shape|
+      array = type.new(shape).rand(-50, 50)
+      yield array, array.transpose(0, 2, 1).to_a.flatten(1)
+    end
+  end
+
+  def assert_close(expected, actual, tolerance, shape)
+    worst = expected.zip(actual.to_a.flatten).map { |want, got| (want - got).abs }.max
+
+    assert_equal expected.size, actual.size
+    assert_operator worst, :<=, tolerance, "on #{shape}"
+  end
+
+  def variance(run) = (run.sum / run.size).then { |mean| run.sum { |x| (x - mean)**2 } / (run.size - 1) }
+
+  def test_sums_and_means
+    each_case do |array, runs|
+      assert_close runs.map(&:sum), array.sum(axis: 1), 1e-8, array.shape
+      assert_close runs.map { |run| run.sum / run.size }, array.mean(axis: 1), 1e-12, array.shape
+      assert_close runs.map(&:sum), array.kahan_sum(axis: 1), 1e-11, array.shape
+    end
+  end
+
+  def test_spreads
+    each_case do |array, runs|
+      assert_close runs.map { |run| Math.sqrt(run.sum { |x| x * x } / run.size) }, array.rms(axis: 1), 1e-11, array.shape
+      assert_close runs.map { |run| variance(run) }, array.var(axis: 1), 1e-9, array.shape if array.shape[1] > 1
+    end
+  end
+
+  def test_extremes_and_their_first_positions
+    [Int8, SFloat].each do |type|
+      each_case(type) do |array, _|
+        runs = array.floor.transpose(0, 2, 1).to_a.flatten(1)
+
+        assert_equal runs.map(&:minmax).transpose, (array.floor.minmax(axis: 1).map { |half| half.to_a.flatten })
+        assert_equal runs.map { |run| run.index(run.max) }, array.floor.argmax(axis: 1).to_a.flatten
+      end
+    end
+  end
+
+  def test_skipping_nan
+    each_case do |array, runs|
+      holed = Cumo.where(array > 25, Float::NAN, array)
+
+      assert_close runs.map { |run| run.reject { |x| x > 25 }.sum }, holed.sum(axis: 1, nan: true), 1e-7, array.shape
+      assert_equal runs.map { |run| run.index { |x| x > 25 } || run.index(run.min) },
+                   holed.argmin(axis: 1, nan: true).to_a.flatten
+    end
+  end
+
+  def test_running_sums
+    [Int16, SFloat, DComplex].each do |type|
+      each_case(Int16) do |array, runs|
+        expected = runs.flat_map { |run| run.inject([]) { |sums, x| sums << (x + (sums.last || 0)) } }
+
+        assert_equal type.cast(expected), type.cast(array).cumsum(axis: 1).transpose(0, 2, 1).flatten, "on #{array.shape}"
+      end
+    end
+  end
+
+  def test_a_deferred_fold_has_the_bits_of_a_stored_one
+    EXTENTS.select { |shape| shape.last == 1 }.product(%i[sum var max]) do |(rows, columns), fold|
+      array = SFloat.new(rows, columns).rand
+      stored = array.public_send(fold, axis: 1).reshape(rows, 1)
+
+      assert_equal (array - stored).to_binary, (array - array.public_send(fold, axis: 1, keepdims: true)).to_binary
+    end
+  end
+
+  def test_stable_sorts
+    [UInt8, Int16, SFloat, DFloat].product([[900, 5], [40, 700], [3, 2049], [1, 300_000]]) do |type, (rows, len)|
+      array = type.cast(Int8.new(rows, len).rand(-100, 100))
+      lists = array.to_a
+
+      assert_equal lists.map(&:sort), array.sort(axis: 1).to_a
+      assert_equal(lists.map { |list| (0...len).sort_by { |i| [list[i], i] } }, array.argsort(axis: 1).to_a)
+    end
+  end
+
+  def test_positions_of_bits
+    [1, 31, 1025, 300_001].each do |len|
+      bits = SFloat.new(len).rand < 0.3
+      list = bits.to_a
+
+      assert_equal (0...len).partition { |i| list[i] == 1 }, bits.where2.map(&:to_a)
+    end
+  end
+
+  def test_bincount
+    [[1, 600_000, 10], [7, 900, 5000]].each do |rows, len, bins|
+      values = Int32.new(rows, len).rand(bins)
+      counts = values.to_a.map { |row| row.tally.then { |seen| Array.new(bins) { |bin| seen.fetch(bin, 0) } } }
+
+      assert_equal counts, values.bincount(minlength: bins).to_a
+      assert_equal DFloat.cast(counts) * DFloat.new(bins).seq, values.bincount(values, minlength: bins)
+    end
+  end
+
+  def test_matrix_products_of_views
+    [SFloat, DFloat, SComplex, DComplex].product([[1, 7, 1], [3, 1, 5], [300, 20, 530]]) do |type, (m, k, n)|
+      a, b = [[2, m, k], [k, n]].map { |shape| Int32.new(shape).rand(-9, 9) }
+      turned = type.cast(b.transpose).transpose
+
+      [type.cast(b), turned, type.cast(b.reverse).reverse].each { |view| assert_equal a.dot(b), type.cast(a).gemm(view) }
+    end
+  end
+
+  def test_long_single_precision_data_stays_accurate
+    tenths = SFloat.new(2**25).fill(0.1).tap { |array| Cumo.synchronize(array) }
+    total = tenths[0].to_f * (2**25)
+
+    [tenths.sum, tenths.cumsum[-1], tenths.mulsum(1), tenths.reshape(nil, 2).sum(axis: 0).sum].each do |sum|
+      assert_in_epsilon total, sum.to_f, 2e-7
+    end
+    assert_in_epsilon 1.0 / 12, SFloat.new(2**25).rand.var.to_f, 1e-3
+  end
+
+  def test_an_offset_costs_a_variance_no_digits
+    each_case(Int16) do |array, runs|
+      next if array.shape[1] == 1
+
+      expected = runs.map { |run| variance(run.map(&:to_f)) }
+
+      assert_close expected, (DFloat.cast(array) + 1e9).var(axis: 1), 1e-9, array.shape
+    end
+  end
+end

@@ -1,0 +1,38 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "support/random_program"
+
+# CUMO_TEST_SEEDS=FIRST..LAST runs other seeds, or more.
+class RandomProgramsTest < CumoTest
+  SEEDS = Range.new(*ENV.fetch("CUMO_TEST_SEEDS", "1..150").split("..").map { |end_| Integer(end_) })
+
+  def test_fused_equals_unfused_bit_for_bit
+    SEEDS.each do |seed|
+      program = RandomProgram.new(seed)
+
+      assert_equal with_fusion(false) { program.results }, with_fusion(true) { program.results }, program.source_code
+    end
+  end
+
+  def test_the_gpu_equals_the_cpu
+    skip_without_gpu
+    SEEDS.each do |seed|
+      program = RandomProgram.new(seed, portable: true)
+
+      assert_equal Cumo.with_device("cpu") { program.results }, program.results, program.source_code
+    end
+  end
+
+  def test_the_thread_count_and_the_instruction_set_change_no_bit
+    settings = [%w[1 avx512], %w[5 avx2], %w[3 baseline]]
+    script = "#{SEEDS.first(40)}.each { |seed| puts RandomProgram.new(seed).results.inspect }"
+    outputs = settings.map do |threads, instructions|
+      env = { "CUMO_DEVICE" => "cpu", "CUMO_NUM_THREADS" => threads, "CUMO_INSTRUCTION_SET" => instructions }
+      run_ruby("require '#{__dir__}/support/random_program'; #{script}", env: env).lines
+    end
+
+    assert_equal SEEDS.first(40).size, outputs.first.size
+    outputs.drop(1).each { |output| assert_equal outputs.first, output }
+  end
+end
