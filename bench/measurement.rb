@@ -9,6 +9,8 @@ module Bench
   Measurement = Struct.new(:seconds, :digest, keyword_init: true) do
     def self.of(&)
       timed(&)
+      warm_up = 0
+      warm_up += timed(&).first while warm_up < 0.3
       seconds, result = timed(&)
       times = Array.new((0.3 / seconds).to_i.clamp(5, 200)) { timed(&).first }
       new(seconds: times.sort[times.size / 2], digest: digest(result))

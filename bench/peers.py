@@ -164,6 +164,9 @@ def measure(peer, body):
         return time.perf_counter() - start, result
 
     timed()
+    warm_up = 0
+    while warm_up < SECONDS:
+        warm_up += timed()[0]
     seconds, result = timed()
     runs = min(max(int(SECONDS / seconds), LEAST_RUNS), MOST_RUNS)
     return {"seconds": statistics.median(timed()[0] for _ in range(runs)), "digest": digest(peer.to_host(result))}

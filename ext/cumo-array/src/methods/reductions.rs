@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::elementwise::{Input, common_dtype, formula_over, value_of};
 use crate::array::Array;
 use crate::pending::{FoldRequest, Formula, Grouping, Recipe, Value};
-use crate::storage::Block;
+use crate::storage::{Block, lock};
 use crate::views::Axes;
 
 #[derive(Clone, Copy)]
@@ -127,6 +127,19 @@ impl Array {
         };
         let [least, greatest] = self.minmax(ReduceOptions::over_all(self.ndim()))?;
         Ok([whole(&least)?, whole(&greatest)?])
+    }
+
+    /// [`Array::integer_bounds`] of a dense copy. An index array tends to be used again, so its block remembers them.
+    pub(crate) fn remembered_bounds(&self) -> Result<[i128; 2]> {
+        let block = self.buffer.block()?;
+        if let Some(known) = *lock(&block.bounds) {
+            return Ok(known.map(i128::from));
+        }
+        let bounds = self.integer_bounds()?;
+        if let [Ok(least), Ok(greatest)] = bounds.map(i64::try_from) && block.keeps_bounds() {
+            *lock(&block.bounds) = Some([least, greatest]);
+        }
+        Ok(bounds)
     }
 
     /// Like `Argmin` and `Argmax`, but counting through the whole array.

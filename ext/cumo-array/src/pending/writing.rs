@@ -70,6 +70,7 @@ impl Recipe {
         if is_shared {
             return self.write_into_new(copy_except(block, &target.view)?, &target.view, &mut content);
         }
+        block.forget_bounds();
         if own.overlaps {
             self = self.into_stored()?;
         }
@@ -120,6 +121,7 @@ impl Array {
             && let Content::Stored(block) = &*self.buffer.content_to_change()?
             && Arc::strong_count(block) == 1
         {
+            block.forget_bounds();
             // SAFETY: the buffer is locked, and has the only reference to the block.
             unsafe { block.set_element(offset, value) };
             return Ok(true);

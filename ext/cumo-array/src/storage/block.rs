@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cumo_ir::{Access, Address, DType, Layout, Program, Result, Scalar, StepKind, Store, extent, stats};
@@ -23,6 +23,8 @@ pub struct Block {
     pub len: usize,
     pub bytes: usize,
     pub device: Device,
+    /// The least and the greatest element, once a subscript has needed them. A write in place forgets them.
+    pub bounds: Mutex<Option<[i64; 2]>>,
     holders: AtomicUsize,
     _memory: Memory,
 }
@@ -37,7 +39,7 @@ impl Block {
             Some(gpu) => gpu.allocate(bytes).map(|memory| (memory.address(), Memory::Device(memory)))?,
         };
         pressure::note_allocated(bytes);
-        Ok(Block { address, dtype, len, bytes, device, holders: AtomicUsize::new(0), _memory: memory })
+        Ok(Block { address, dtype, len, bytes, device, bounds: Mutex::new(None), holders: AtomicUsize::new(0), _memory: memory })
     }
 
     /// Hands it over to arrays, once it has been written.
@@ -132,6 +134,19 @@ impl Block {
             } else {
                 cumo_ir::with_element!(self.dtype, T => start.cast::<T>().add(offset).write(value.get()));
             }
+        }
+    }
+
+    /// Only the bounds of long blocks are worth keeping.
+    #[inline]
+    pub fn keeps_bounds(&self) -> bool {
+        self.dtype.is_integer() && (self.bytes >= pressure::NOTABLE_BYTES || self.device != Device::Cpu)
+    }
+
+    #[inline]
+    pub fn forget_bounds(&self) {
+        if self.keeps_bounds() {
+            *super::lock(&self.bounds) = None;
         }
     }
 

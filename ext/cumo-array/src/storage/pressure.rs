@@ -9,8 +9,8 @@ use cumo_cuda::Gpu;
 pub(crate) const NOTABLE_BYTES: usize = 64 << 10;
 /// The least garbage that starts a collection.
 const LEAST_GARBAGE: usize = 32 << 20;
-/// Ops write some 10 GB/s, so this keeps collections to a twentieth of the time.
-const HOST_BYTES_PER_SECOND_OF_COLLECTION: f64 = 2e11;
+/// Ops write some 10 GB/s, so this keeps collections to a tenth of the time.
+const HOST_BYTES_PER_SECOND_OF_COLLECTION: f64 = 1e11;
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 static MINOR_AT: AtomicUsize = AtomicUsize::new(LEAST_GARBAGE);

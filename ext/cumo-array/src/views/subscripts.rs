@@ -209,8 +209,7 @@ impl Array {
             _ if list.size() == 0 => list.cast(DType::Int32)?,
             _ => {
                 let list = list.dup()?;
-                list.settle()?;
-                let [least, greatest] = list.integer_bounds()?;
+                let [least, greatest] = list.remembered_bounds()?;
                 checked_position(least, extent).and(checked_position(greatest, extent))?;
                 let (formula, value) = Formula::on(&list)?;
                 let dtype = if list.dtype() == DType::Int64 { DType::Int64 } else { DType::for_positions(extent + 1) };

@@ -10,6 +10,8 @@ use crate::Gpu;
 use crate::runtime::Kernel;
 
 const PACK: usize = 4;
+/// What a thread keeps in shared memory. Six blocks then fit a multiprocessor, and hide each other's waits.
+const STRETCH_BYTES: usize = 128;
 /// The size of `Published` in `scan_rows.cuh`, at most.
 const NODE_BYTES: usize = 64;
 /// Columns are cut into segments until there are this many threads, but none shorter than the second.
@@ -31,9 +33,9 @@ pub fn plan(program: &Program, scan: &Scan) -> Plan {
     let (size, dtype) = (program.size(), program.dtype_of(scan.fold.value));
     let mut launch = Launch { outputs: [scan.address, 0], ..Launch::over(extents) };
     if inner == 1 {
-        let packs = if size <= SMALL_SIZE { 1 } else { (16 / dtype.size()).min(4) };
-        let shape = Shape { is_one_row: outer == 1, ..Shape::of(Skeleton::ScanRows, PACK, packs) };
+        let packs = if size <= 16 * SMALL_SIZE { 1 } else { STRETCH_BYTES / PACK / dtype.size().max(4) };
         let blocks = size.div_ceil(BLOCK_THREADS * PACK * packs);
+        let shape = Shape { is_one_row: outer == 1, is_segmented: blocks > 1, ..Shape::of(Skeleton::ScanRows, PACK, packs) };
         let nodes = if blocks == 1 { 0 } else { blocks + blocks / 31 + 8 };
         return Plan {
             scratch_bytes: nodes * NODE_BYTES,

@@ -14,6 +14,10 @@ const UNIT: usize = 512;
 const SLACK_DIVISOR: usize = 4;
 /// Free blocks that fit nothing are kept up to this many bytes, or as many as were in use at once if that is more.
 const ALWAYS_KEPT_BYTES: usize = 128 << 20;
+/// Results that wait for the collector come by the hundred in one size. Once there are this many blocks of a size,
+/// half as many again are cut from one slab, of at most that many bytes.
+const BLOCKS_BEFORE_SLABS: usize = 16;
+const MAX_SLAB_BYTES: usize = 512 << 20;
 
 static ENABLED: LazyLock<AtomicBool> =
     LazyLock::new(|| AtomicBool::new(!matches!(env::var("CUMO_MEMORY_POOL").as_deref(), Ok("OFF" | "0" | "NO"))));
@@ -77,6 +81,9 @@ impl Usage {
 #[derive(Default)]
 pub(super) struct Pool {
     free: BTreeMap<usize, Vec<Address>>,
+    /// What the source has given for pooled blocks, by address: their size and how many there are.
+    slabs: BTreeMap<Address, (usize, usize)>,
+    blocks_of_size: BTreeMap<usize, usize>,
     usage: Usage,
     unpooled_bytes: usize,
     /// The most bytes in use since free blocks were last released.
@@ -95,11 +102,12 @@ impl Pool {
 
     pub fn take(&mut self, source: &impl Source, wanted: usize, pooled: bool) -> Result<Allocation> {
         let bytes = extent::padded_size(wanted, UNIT).ok_or_else(|| self.exhausted(wanted))?;
-        let reused = if pooled { self.reuse(bytes) } else { None };
-        let (address, bytes) = match reused {
-            Some(found) => found,
-            None => (self.allocate(source, bytes)?.ok_or_else(|| self.exhausted(wanted))?, bytes),
+        let found = match pooled.then(|| self.reuse(bytes)) {
+            Some(Some(reused)) => Some(reused),
+            Some(None) => self.grow(source, bytes)?.then(|| self.reuse(bytes)).flatten(),
+            None => self.allocate(source, bytes)?.map(|address| (address, bytes)),
         };
+        let (address, bytes) = found.ok_or_else(|| self.exhausted(wanted))?;
         *self.bytes_in_use(pooled) += bytes;
         self.peak_bytes = self.peak_bytes.max(self.usage.used_bytes);
         Ok(Allocation { address, bytes, pooled })
@@ -108,20 +116,53 @@ impl Pool {
     pub fn give_back(&mut self, source: &impl Source, Allocation { address, bytes, pooled }: Allocation) {
         *self.bytes_in_use(pooled) -= bytes;
         if pooled {
-            self.free.entry(bytes).or_default().push(address);
-            self.usage.free_bytes += bytes;
-            self.usage.free_blocks += 1;
+            self.keep(address, bytes);
         } else {
             source.free(address);
         }
     }
 
+    /// A slab stays while any of its blocks is in use.
     pub fn release_free_blocks(&mut self, source: &impl Source) {
+        let mut by_slab: BTreeMap<Address, Vec<Address>> = BTreeMap::new();
         for address in std::mem::take(&mut self.free).into_values().flatten() {
-            source.free(address);
+            let (&slab, _) = self.slabs.range(..=address).next_back().expect("each block is of a slab");
+            by_slab.entry(slab).or_default().push(address);
         }
         self.usage = Usage { used_bytes: self.usage.used_bytes, ..Usage::default() };
         self.peak_bytes = self.usage.used_bytes;
+        for (slab, addresses) in by_slab {
+            let (bytes, count) = self.slabs[&slab];
+            if addresses.len() < count {
+                addresses.into_iter().for_each(|address| self.keep(address, bytes));
+                continue;
+            }
+            self.slabs.remove(&slab);
+            self.blocks_of_size.entry(bytes).and_modify(|blocks| *blocks -= count);
+            source.free(slab);
+        }
+        self.blocks_of_size.retain(|_, blocks| *blocks > 0);
+    }
+
+    fn keep(&mut self, address: Address, bytes: usize) {
+        self.free.entry(bytes).or_default().push(address);
+        self.usage.free_bytes += bytes;
+        self.usage.free_blocks += 1;
+    }
+
+    /// Adds free blocks of a size, and says whether there was room for any.
+    fn grow(&mut self, source: &impl Source, bytes: usize) -> Result<bool> {
+        let existing = self.blocks_of_size.get(&bytes).map_or(0, |&blocks| blocks);
+        let wanted = if existing < BLOCKS_BEFORE_SLABS { 1 } else { (existing / 2).min(MAX_SLAB_BYTES / bytes).max(1) };
+        for count in [wanted, 1] {
+            if let Some(slab) = self.allocate(source, count * bytes)? {
+                self.slabs.insert(slab, (bytes, count));
+                *self.blocks_of_size.entry(bytes).or_default() += count;
+                (0..count).for_each(|block| self.keep(slab + (block * bytes) as Address, bytes));
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn bytes_in_use(&mut self, pooled: bool) -> &mut usize {
@@ -143,14 +184,15 @@ impl Pool {
         if self.usage.free_bytes > self.peak_bytes.max(ALWAYS_KEPT_BYTES) {
             self.release_free_blocks(source);
         }
-        loop {
-            let room = self.limit.saturating_sub(self.usage.total_bytes() + self.unpooled_bytes);
-            let address = if bytes <= room { source.allocate(bytes)? } else { None };
-            if address.is_some() || self.free.is_empty() {
-                return Ok(address);
-            }
-            self.release_free_blocks(source);
+        let attempt = |pool: &Pool| {
+            let room = pool.limit.saturating_sub(pool.usage.total_bytes() + pool.unpooled_bytes);
+            if bytes <= room { source.allocate(bytes) } else { Ok(None) }
+        };
+        match attempt(self)? {
+            None if !self.free.is_empty() => self.release_free_blocks(source),
+            outcome => return Ok(outcome),
         }
+        attempt(self)
     }
 
     fn exhausted(&self, wanted: usize) -> cumo_ir::Error {
@@ -169,7 +211,7 @@ mod tests {
 
     use super::*;
 
-    /// A device of one gibibyte. A block's address is its place in the list.
+    /// A device of one gibibyte. An address is a place in the list, in gibibytes.
     #[derive(Default)]
     struct Device(RefCell<Vec<usize>>);
 
@@ -183,12 +225,12 @@ mod tests {
         fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
             Ok((bytes <= (1 << 30) - self.held()).then(|| {
                 self.0.borrow_mut().push(bytes);
-                self.0.borrow().len() as Address - 1
+                (self.0.borrow().len() as Address - 1) << 30
             }))
         }
 
         fn free(&self, address: Address) {
-            assert_ne!(std::mem::take(&mut self.0.borrow_mut()[address as usize]), 0, "freed twice");
+            assert_ne!(std::mem::take(&mut self.0.borrow_mut()[address as usize >> 30]), 0, "freed twice");
         }
     }
 
@@ -216,6 +258,21 @@ mod tests {
             assert!(device.held() <= ALWAYS_KEPT_BYTES + (100 << 20));
             assert_eq!(device.held(), pool.usage().total_bytes());
         }
+    }
+
+    #[test]
+    fn many_blocks_of_one_size_share_slabs() {
+        let (mut pool, device) = unlimited();
+        let mut blocks: Vec<_> = (0..1000).map(|_| pool.take(&device, 512, true).unwrap()).collect();
+        assert!(device.0.borrow().len() < 2 * BLOCKS_BEFORE_SLABS);
+        assert_eq!(blocks.iter().map(|block| block.address).collect::<std::collections::BTreeSet<_>>().len(), 1000);
+        let last = blocks.pop().unwrap();
+        blocks.into_iter().for_each(|block| pool.give_back(&device, block));
+        pool.release_free_blocks(&device);
+        assert_eq!((device.held(), pool.usage().used_bytes), (pool.usage().total_bytes(), 512));
+        pool.give_back(&device, last);
+        pool.release_free_blocks(&device);
+        assert_eq!((device.held(), pool.usage()), (0, Usage::default()));
     }
 
     #[test]

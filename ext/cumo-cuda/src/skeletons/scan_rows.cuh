@@ -64,53 +64,66 @@ DEVICE Carry look_back(Published *tree, u32 block, Carry total) {
   return before;
 }
 
+// A warp's elements wait in shared memory, where each thread scans a stretch of neighbours. A spare slot after each
+// stretch keeps the threads on different banks.
+constexpr int STRETCH = V * K, WARPS = THREADS / WARP, PACKS_AT_ONCE = K < 4 ? K : 4;
+
+DEVICE u32 slot(u32 element) { return element + element / STRETCH; }
+
+// Runs through a thread's stretch from `running`, and hands on each value.
+template <class Use> DEVICE Carry run_through(Element *stretch, Carry running, u32 row_starts, Use use) {
+#pragma unroll 8
+  for (int j = 0; j < STRETCH; ++j) {
+    running = running.then({widened(stretch[j]), row_starts >> j & 1});
+    use(stretch[j], running.value);
+  }
+  return running;
+}
+
 KERNEL(THREADS) run(const __grid_constant__ Parameters p) {
-  constexpr int WARPS = THREADS / WARP;
+  __shared__ Element elements[WARPS][WARP * (STRETCH + 1)];
   __shared__ WordsOf<Carry> of_warps[WARPS];
   __shared__ u32 block;
   const Launch &launch = p.launch;
   // Blocks take their places in the order in which they start, so that none waits for one that has not.
-  if (threadIdx.x == 0) block = gridDim.x == 1 ? 0 : atomicInc(launch.tickets, gridDim.x - 1);
+  if (threadIdx.x == 0) block = IS_SEGMENTED ? atomicInc(launch.tickets, gridDim.x - 1) : 0;
   __syncthreads();
   const u32 warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
-  const Index first = (((Index)block * WARPS + warp) * K * WARP + lane) * V, size = launch.size;
-  Tile<V, K> tile;
-  EACH(k, K) tile.locate_before(p, k, first + k * WARP * V, size);
-  tile.run(p);
+  const Index first = ((Index)block * WARPS + warp) * WARP * STRETCH, size = launch.size;
+  Element *own = elements[warp], *stretch = own + slot(lane * STRETCH);
+#pragma unroll 1
+  for (int done = 0; done < K; done += PACKS_AT_ONCE) {
+    Tile<V, PACKS_AT_ONCE> tile;
+    EACH(k, PACKS_AT_ONCE) tile.locate_before(p, k, first + ((done + k) * WARP + lane) * V, size);
+    tile.run(p);
+    EACH(e, V * PACKS_AT_ONCE) own[slot(((done + e / V) * WARP + lane) * V) + e % V] = scanned(tile, e);
+  }
+  __syncwarp();
 
   u32 row_starts = 0;
-  Carry before_packs[K], in_warp = Carry::none();
-  EACH(k, K) {
-    Carry pack = Carry::none();
-    Index position = IS_ONE_ROW ? 1 : launch.along.remainder(first + k * WARP * V);
-    EACH(j, V) {
-      const bool is_row_start = !IS_ONE_ROW && position == 0;
-      position = position + 1 == (Index)launch.along.value ? 0 : position + 1;
-      row_starts |= (u32)is_row_start << (k * V + j);
-      pack = pack.then({widened(scanned(tile, k * V + j)), is_row_start});
-    }
-    const Carry running = warp_running(pack), below = from_below(running, 1);
-    before_packs[k] = lane == 0 ? in_warp : in_warp.then(below);
-    in_warp = in_warp.then(from_lane(running, WARP - 1));
+  if constexpr (!IS_ONE_ROW) {
+    const Index along = launch.along.value, position = launch.along.remainder(first + lane * STRETCH);
+    for (Index start = position == 0 ? 0 : along - position; start < STRETCH; start += along) row_starts |= 1u << start;
   }
-  if (lane == 0) of_warps[warp] = same_bits<WordsOf<Carry>>(in_warp);
+  const Carry running = warp_running(run_through(stretch, Carry::none(), row_starts, [](Element &, Wide) {}));
+  const Carry below = from_below(running, 1);
+  if (lane == WARP - 1) of_warps[warp] = same_bits<WordsOf<Carry>>(running);
   __syncthreads();
   Carry before = Carry::none(), total = Carry::none();
   EACH(other, WARPS) {
     if (other == warp) before = total;
     total = total.then(same_bits<Carry>(of_warps[other]));
   }
-  if (gridDim.x > 1) before = look_back((Published *)launch.scratch, block, total).then(before);
+  if constexpr (IS_SEGMENTED) before = look_back((Published *)launch.scratch, block, total).then(before);
+  run_through(stretch, lane == 0 ? before : before.then(below), row_starts, [](Element &to, Wide value) { to = cast<Element>(value); });
+  __syncwarp();
 
-  EACH(k, K) {
-    Carry running = before.then(before_packs[k]);
+#pragma unroll 2
+  for (int k = 0; k < K; ++k) {
+    const u32 at = (k * WARP + lane) * V;
     Element results[V];
-    EACH(j, V) {
-      running = running.then({widened(scanned(tile, k * V + j)), row_starts >> (k * V + j) & 1});
-      results[j] = cast<Element>(running.value);
-    }
-    const Index flat = first + k * WARP * V;
-    if (flat + V <= size) store_pack<V>(results, launch.outputs[0], flat);
-    else EACH(j, V) if (flat + j < size) store_pack<1>(results + j, launch.outputs[0], flat + j);
+    EACH(j, V) results[j] = own[slot(at) + j];
+    if (first + at + V <= size) store_pack<V>(results, launch.outputs[0], first + at);
+    else EACH(j, V) if (first + at + j < size) store_pack<1>(results + j, launch.outputs[0], first + at + j);
   }
 }
