@@ -32,6 +32,8 @@ pub struct Evaluator<'a> {
     row_folders: Vec<(StepId, RowFolder)>,
     start: usize,
     len: usize,
+    /// Where the tile after the next is likely to start.
+    upcoming: Option<usize>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -47,7 +49,7 @@ impl<'a> Evaluator<'a> {
         }
         let nothing = Values { start: ptr::null_mut(), len: 0, all_same: false, phase: 0 };
         let values = SmallVec::from_elem(nothing, program.steps.len());
-        Ok(Evaluator { plan, memory, values, row_folders, start: 0, len: 0 })
+        Ok(Evaluator { plan, memory, values, row_folders, start: 0, len: 0, upcoming: None })
     }
 
     /// Computes all steps for the positions `start..start + len`, and makes the program's stores.
@@ -57,8 +59,10 @@ impl<'a> Evaluator<'a> {
     /// and whole rows if it has fold steps.
     pub unsafe fn evaluate(&mut self, start: usize, len: usize) {
         debug_assert!(len > 0 && len <= self.plan.tile && start + len <= self.plan.program.size());
-        (self.start, self.len) = (start, len);
         let program = self.plan.program;
+        let upcoming = start.checked_sub(self.start).and_then(|leap| leap.checked_mul(2)?.checked_add(start));
+        self.upcoming = upcoming.filter(|&upcoming| self.plan.prefetches && upcoming < program.size() - len);
+        (self.start, self.len) = (start, len);
         // SAFETY: the caller's promise.
         unsafe {
             for step in 0..program.steps.len() {
@@ -96,6 +100,15 @@ impl<'a> Evaluator<'a> {
         let (block, walk) = self.block(access);
         let (offset, stride) = walk.as_run(self.start, self.len)?;
         (stride == 1 && dtype != DType::Bit).then(|| block.wrapping_offset(offset * dtype.size() as isize))
+    }
+
+    /// The processor's own prefetcher rests while steps work in registers. Asking ahead doubled the speed of chains.
+    #[inline]
+    fn prefetch(&self, access: AccessId, dtype: DType) {
+        let (block, walk) = self.block(access);
+        if let Some(upcoming) = self.upcoming.filter(|_| dtype != DType::Bit && walk.period().is_none()) {
+            transfer::prefetch(dtype, block, walk, upcoming, self.len);
+        }
     }
 
     fn varied(&self, start: *mut u8) -> Values {
@@ -148,6 +161,7 @@ impl<'a> Evaluator<'a> {
         if phase == Some(earlier.phase) && covers_tile {
             return earlier;
         }
+        self.prefetch(access, dtype);
         // SAFETY: the caller's promise.
         let values = unsafe {
             match walk.as_run(self.start, self.len) {
@@ -255,6 +269,9 @@ impl<'a> Evaluator<'a> {
     unsafe fn store(&mut self, store: &Store) {
         let (dtype, (block, walk)) = (self.plan.program.dtype_of(store.value), self.block(store.access));
         let tile = self.dense(store.value);
+        if store.displacement.is_none() {
+            self.prefetch(store.access, dtype);
+        }
         // SAFETY: the caller's promise.
         unsafe {
             match (store.displacement, self.dense_place(store.access, dtype)) {

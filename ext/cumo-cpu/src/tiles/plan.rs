@@ -6,8 +6,12 @@ use smallvec::SmallVec;
 use super::walk::Walk;
 use crate::kernels::{self, Kernels};
 
-/// The size of a register. The handful that are live at once then fit in a 32 KiB L1 cache.
-const REGISTER_BYTES: usize = 4096;
+/// The size of a register. Twice this made a chain over arrays in memory a third slower, and half of it no faster.
+const REGISTER_BYTES: usize = 2048;
+/// Folds and scans count on a tile holding one of their lines.
+const LEAST_TILE: usize = 256;
+/// A smaller program is likely to find its blocks in the cache.
+const PREFETCHED_BYTES: usize = 1 << 20;
 
 pub(super) struct PlannedStep {
     pub register: usize,
@@ -22,6 +26,7 @@ pub struct Plan<'a> {
     pub tile: usize,
     pub(super) walks: SmallVec<[Walk; 4]>,
     pub(super) steps: SmallVec<[PlannedStep; 12]>,
+    pub(super) prefetches: bool,
     pub(super) registers: usize,
     pub(super) register_bytes: usize,
 }
@@ -29,7 +34,7 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(program: &'a Program) -> Plan<'a> {
         let widest = program.steps.iter().map(|step| step.dtype.size()).max().unwrap_or(1);
-        let mut tile = REGISTER_BYTES / widest;
+        let mut tile = (REGISTER_BYTES / widest).max(LEAST_TILE);
         if program.has_fold_steps() {
             let row = program.extents().along;
             tile = (tile / row).max(1) * row;
@@ -38,8 +43,9 @@ impl<'a> Plan<'a> {
         let walks = program.accesses.iter().map(|access| Walk::new(&program.shape, access.offset, &access.strides));
         // The odd cache line keeps equal positions of different registers from aliasing in the store buffer.
         let register_bytes = (tile * widest).next_multiple_of(64) + 64;
+        let prefetches = program.size().saturating_mul(widest) >= PREFETCHED_BYTES;
         let mut plan =
-            Plan { program, tile, walks: walks.collect(), steps: SmallVec::new(), registers: 0, register_bytes };
+            Plan { program, tile, walks: walks.collect(), steps: SmallVec::new(), prefetches, registers: 0, register_bytes };
         plan.assign_registers();
         plan
     }
