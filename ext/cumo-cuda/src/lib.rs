@@ -1,8 +1,12 @@
 //! Runs programs on an NVIDIA GPU.
 
+#[macro_use]
+pub mod runtime;
+
+pub mod cudnn;
+pub mod direct;
 mod programs;
 pub mod routines;
-pub mod runtime;
 
 use cumo_ir::routines::Routine;
 use cumo_ir::{Program, Result};

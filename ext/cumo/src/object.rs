@@ -30,6 +30,8 @@ pub struct Object {
     owner: Cell<VALUE>,
     pub is_inplace: Cell<bool>,
     pub is_byte_swapped: Cell<bool>,
+    /// Its write count when a frozen String last filled it. Cumo borrows such a String, and has nothing to free.
+    pub filled_from_frozen: Cell<Option<u64>>,
     /// The axes that its subscripts marked for reductions.
     pub marked_axes: Cell<Axes>,
     /// The number that `coerce` made it from, where the dtype could not hold that.
@@ -85,6 +87,7 @@ impl Object {
             owner: owner.as_raw().into(),
             is_inplace: false.into(),
             is_byte_swapped: false.into(),
+            filled_from_frozen: Cell::new(None),
             marked_axes: Cell::default(),
             literal,
         };
@@ -199,6 +202,7 @@ impl Handle<'_> {
         unsafe { *self.array.get() = Some(array) };
         self.literal.set(None);
         self.marked_axes.take();
+        self.filled_from_frozen.take();
         if is_new {
             self.owner.set(nil().as_raw());
         }

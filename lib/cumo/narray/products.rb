@@ -5,15 +5,18 @@ module Cumo
   class NArray
     # The matrix product over the last two axes, with the others broadcast. A vector is a row on the left and a
     # column on the right, and leaves no axis in the result. Bits are counted, as Int64.
-    def dot(other)
-      other = array_operand(other)
+    # Outside compatible mode, a batch of inexact matrices and a vector give a flat result, as in Cumo.
+    def dot(given)
+      other = array_operand(given)
       type = Operands.upcast(self.class, other.class)
       type = Int64 if type <= Bit
       left = instance_of?(type) ? self : type.cast(self)
       right = other.instance_of?(type) ? other : type.cast(other)
       return (left.unflagged_view * right.unflagged_view).extract if ndim == 0 || other.ndim == 0
 
-      left.contract(right)
+      product = left.contract(right)
+      flattens = other.equal?(given) && [ndim, other.ndim].minmax.then { |least, most| least == 1 && most > 2 }
+      flattens && left.respond_to?(:gemm) && !Cumo.compatible_mode_enabled? ? product.reshape!(nil) : product
     end
 
     # The sum of products along an axis.

@@ -40,17 +40,19 @@ impl Array {
         Ok(Pinned { block: self.buffer.block()?, offset: self.view.layout.offset as usize })
     }
 
-    /// A new array that `write` fills, given its address.
+    /// New arrays that `write` fills, given their addresses.
     ///
     /// # Safety
     /// If `write` succeeds, it has written every element, or has queued that on the device.
     pub unsafe fn written_by(
         dtype: DType,
-        shape: &[usize],
+        shapes: &[&[usize]],
         device: Device,
-        write: impl FnOnce(Address) -> Result<()>,
-    ) -> Result<Array> {
-        let block = Block::uninitialised(device, dtype, extent::element_count(shape)?)?;
-        write(block.address).map(|()| Array::from_block(block, shape))
+        write: impl FnOnce(&[Address]) -> Result<()>,
+    ) -> Result<Vec<Array>> {
+        let blocks = shapes.iter().map(|shape| Block::uninitialised(device, dtype, extent::element_count(shape)?));
+        let blocks = blocks.collect::<Result<Vec<_>>>()?;
+        write(&blocks.iter().map(|block| block.address).collect::<Vec<_>>())?;
+        Ok(blocks.into_iter().zip(shapes).map(|(block, shape)| Array::from_block(block, shape)).collect())
     }
 }

@@ -1,6 +1,6 @@
 //! Powers. Small whole exponents become multiplications.
 
-use cumo_ir::{DType, Number, Op, Result};
+use cumo_ir::{DType, Family, Number, Op, Result, Scalar};
 
 use super::elementwise::{Input, common_dtype, elementwise, formula_over, value_of};
 use crate::pending::{Formula, Recipe, Value};
@@ -20,10 +20,14 @@ pub fn pow(base: &crate::Array, exponent: Input<'_>) -> Result<Recipe> {
         || exponent.array().is_some_and(|array| array.dtype() == DType::Int32);
     let mut formula = formula_over(&inputs, &|| Ok(base.device()))?;
     let value = match whole {
-        Some(..0) if dtype.is_integer() => {
-            // Cumo's rule: a whole base has no whole power with a negative exponent, so all give 0.
+        // Only 1 and -1 have whole powers with a negative exponent, which count by its parity alone.
+        Some(whole @ ..0) if dtype.is_integer() => {
             let base = value_of(&mut formula, inputs[0], dtype)?;
-            formula.by(Op::And, base, 0)
+            if dtype.family() == Family::Signed {
+                formula.binary(Op::Pow, base, Value::Scalar(Scalar::integer(dtype, -2 + whole.rem_euclid(2))))
+            } else {
+                formula.cast(formula.by(Op::Eq, base, 1), dtype)
+            }
         }
         Some(whole) if (1..=LARGEST_UNROLLED).contains(&whole.unsigned_abs()) => {
             let base = value_of(&mut formula, inputs[0], dtype)?;

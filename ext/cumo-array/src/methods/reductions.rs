@@ -136,7 +136,9 @@ impl Array {
             return Ok(known.map(i128::from));
         }
         let bounds = self.integer_bounds()?;
-        if let [Ok(least), Ok(greatest)] = bounds.map(i64::try_from) && block.keeps_bounds() {
+        if let [Ok(least), Ok(greatest)] = bounds.map(i64::try_from)
+            && block.keeps_bounds()
+        {
             *lock(&block.bounds) = Some([least, greatest]);
         }
         Ok(bounds)

@@ -3,8 +3,8 @@
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::ptr;
-use std::sync::{Arc, Mutex};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use cumo_ir::{Access, Address, DType, Layout, Program, Result, Scalar, StepKind, Store, extent, stats};
 
@@ -39,7 +39,16 @@ impl Block {
             Some(gpu) => gpu.allocate(bytes).map(|memory| (memory.address(), Memory::Device(memory)))?,
         };
         pressure::note_allocated(bytes);
-        Ok(Block { address, dtype, len, bytes, device, bounds: Mutex::new(None), holders: AtomicUsize::new(0), _memory: memory })
+        Ok(Block {
+            address,
+            dtype,
+            len,
+            bytes,
+            device,
+            bounds: Mutex::new(None),
+            holders: AtomicUsize::new(0),
+            _memory: memory,
+        })
     }
 
     /// Hands it over to arrays, once it has been written.

@@ -55,7 +55,11 @@ pub fn relieve(mut collect: impl FnMut(Collection)) {
     } else {
         MAJOR_AT.fetch_min(doubled(4 * LEAST_GARBAGE), Relaxed);
     }
-    let sooner = if Gpu::started().next().is_some() { usize::MAX } else { live_bytes().saturating_add(affordable.max(LEAST_GARBAGE)) };
+    let sooner = if Gpu::started().next().is_some() {
+        usize::MAX
+    } else {
+        live_bytes().saturating_add(affordable.max(LEAST_GARBAGE))
+    };
     MINOR_AT.store(doubled(LEAST_GARBAGE).min(sooner), Relaxed);
 }
 

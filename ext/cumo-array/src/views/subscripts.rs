@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cumo_ir::{DType, Layout, Number, Op, Result, Scalar, Shape, Strides, bail, error, extent};
+use cumo_ir::{DType, ErrorKind, Layout, Number, Op, Result, Scalar, Shape, Strides, bail, error, extent};
 use smallvec::SmallVec;
 
 use super::Axes;
@@ -66,6 +66,9 @@ impl Range {
         let last =
             self.last.map_or(ends[1], |last| from_end(last) - if self.excludes_last { step.signum() } else { 0 });
         let is_inside = |position: i128| (0..size).contains(&position);
+        if extent == 0 && matches!((self.first, self.last), (None | Some(0), None | Some(-1))) {
+            return Ok(Choice::Run { first: 0, step: 1, len: Some(0) });
+        }
         let names_nothing =
             self.excludes_last && self.last.is_some() && last == first - step.signum() && (0..=size).contains(&first);
         if !(is_inside(first) && is_inside(last) || names_nothing) {
@@ -133,9 +136,15 @@ impl Array {
     /// The view that subscripts name. A single one counts through all elements. Lists on several axes give every
     /// combination. With `keeps_axes`, a position leaves an axis of extent 1.
     pub fn subscript(&self, subscripts: &[Subscript], keeps_axes: bool) -> Result<Array> {
-        if self.size() == 0 && !subscripts.is_empty() {
-            bail!(Shape, "can't subscript an empty array of shape {:?}", self.shape());
-        }
+        self.subscript_if_inside(subscripts, keeps_axes).map_err(|why| match why.kind() {
+            ErrorKind::Index | ErrorKind::Range if self.size() == 0 => {
+                error!(Shape, "shape {:?} is empty: {why}", self.shape())
+            }
+            _ => why,
+        })
+    }
+
+    fn subscript_if_inside(&self, subscripts: &[Subscript], keeps_axes: bool) -> Result<Array> {
         let takes_axis = |subscript: &&Subscript| !matches!(subscript, Subscript::NewAxis | Subscript::Rest);
         let taken = subscripts.iter().filter(takes_axis).count();
         let rests = subscripts.iter().filter(|subscript| matches!(subscript, Subscript::Rest)).count();

@@ -44,8 +44,15 @@ impl<'a> Plan<'a> {
         // The odd cache line keeps equal positions of different registers from aliasing in the store buffer.
         let register_bytes = (tile * widest).next_multiple_of(64) + 64;
         let prefetches = program.size().saturating_mul(widest) >= PREFETCHED_BYTES;
-        let mut plan =
-            Plan { program, tile, walks: walks.collect(), steps: SmallVec::new(), prefetches, registers: 0, register_bytes };
+        let mut plan = Plan {
+            program,
+            tile,
+            walks: walks.collect(),
+            steps: SmallVec::new(),
+            prefetches,
+            registers: 0,
+            register_bytes,
+        };
         plan.assign_registers();
         plan
     }

@@ -115,8 +115,11 @@ pub fn prefetch(dtype: DType, block: *const u8, walk: &Walk, start: usize, len: 
     let size = dtype.size() as isize;
     let fetch = |offset: isize, stride: isize, len: usize| {
         if stride != 0 && stride.unsigned_abs() * dtype.size() <= LINE {
-            let (lowest, bytes) = (offset + stride.min(0) * (len as isize - 1), len * stride.unsigned_abs() * dtype.size());
-            (0..bytes).step_by(LINE).for_each(|byte| prefetch_line(block.wrapping_offset(lowest * size).wrapping_add(byte)));
+            let (lowest, bytes) =
+                (offset + stride.min(0) * (len as isize - 1), len * stride.unsigned_abs() * dtype.size());
+            (0..bytes)
+                .step_by(LINE)
+                .for_each(|byte| prefetch_line(block.wrapping_offset(lowest * size).wrapping_add(byte)));
         }
     };
     match walk.as_run(start, len) {

@@ -35,7 +35,8 @@ pub fn plan(program: &Program, scan: &Scan) -> Plan {
     if inner == 1 {
         let packs = if size <= 16 * SMALL_SIZE { 1 } else { STRETCH_BYTES / PACK / dtype.size().max(4) };
         let blocks = size.div_ceil(BLOCK_THREADS * PACK * packs);
-        let shape = Shape { is_one_row: outer == 1, is_segmented: blocks > 1, ..Shape::of(Skeleton::ScanRows, PACK, packs) };
+        let shape =
+            Shape { is_one_row: outer == 1, is_segmented: blocks > 1, ..Shape::of(Skeleton::ScanRows, PACK, packs) };
         let nodes = if blocks == 1 { 0 } else { blocks + blocks / 31 + 8 };
         return Plan {
             scratch_bytes: nodes * NODE_BYTES,

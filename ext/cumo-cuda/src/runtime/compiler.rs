@@ -103,21 +103,12 @@ impl Compiler {
     /// What `cuModuleLoadData` takes. The error holds the compiler's log.
     pub fn compile(&self, name: &str, source: &str) -> Result<Vec<u8>> {
         stats::COMPILES.add(1);
-        let unit = Unit::new(source)?;
-        let options = self.options.iter().map(|option| c_string(option)).collect::<Result<Vec<_>>>()?;
-        let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-        // SAFETY: the program is live, and the options outlive the call.
-        let status = unsafe { sys::nvrtcCompileProgram(unit.0, pointers.len() as i32, pointers.as_ptr()) };
-        if status != nvrtcResult::NVRTC_SUCCESS {
-            let log = unit.fetch(sys::nvrtcGetProgramLogSize, sys::nvrtcGetProgramLog)?;
-            let log = String::from_utf8_lossy(&log);
-            check(status, &format!("{}\ncompiling kernel {name}", log.trim_end_matches(['\0', '\n'])))?;
+        let unit = Unit::new(source, "kernel.cu", &[])?;
+        if let Err(why) = unit.compile(&self.options) {
+            let log = String::from_utf8_lossy(&unit.log()?).trim_end_matches(['\0', '\n']).to_owned();
+            bail!(Nvrtc, "kernel {name}:\n{log}\n{why}");
         }
-        if self.gives_ptx {
-            unit.fetch(sys::nvrtcGetPTXSize, sys::nvrtcGetPTX)
-        } else {
-            unit.fetch(sys::nvrtcGetCUBINSize, sys::nvrtcGetCUBIN)
-        }
+        if self.gives_ptx { unit.ptx() } else { unit.fetch(sys::nvrtcGetCUBINSize, sys::nvrtcGetCUBIN) }
     }
 }
 
@@ -131,22 +122,57 @@ fn known_capabilities() -> Result<Vec<u32>> {
     Ok(known)
 }
 
-pub(super) fn c_string(text: &str) -> Result<CString> {
+pub(crate) fn c_string(text: &str) -> Result<CString> {
     CString::new(text).map_err(|_| error!(Argument, "CUDA source and names cannot hold a NUL"))
 }
 
 /// A live NVRTC program.
-struct Unit(nvrtcProgram);
+pub struct Unit(nvrtcProgram);
+
+// SAFETY: NVRTC's programs may be used from any thread, one at a time.
+unsafe impl Send for Unit {}
+
+fn pointers(texts: &[CString]) -> Vec<*const c_char> {
+    texts.iter().map(|text| text.as_ptr()).collect()
+}
 
 impl Unit {
-    fn new(source: &str) -> Result<Unit> {
-        let (source, name) = (c_string(source)?, c"kernel.cu");
-        let mut program = ptr::null_mut();
-        // SAFETY: a `Compiler` exists, so the library is loaded; the strings end in NUL and there are no headers.
+    /// `headers` are pairs of a source and the name by which it is included.
+    pub fn new(source: &str, name: &str, headers: &[(String, String)]) -> Result<Unit> {
+        NVRTC.load()?;
+        let (source, name, mut program) = (c_string(source)?, c_string(name)?, ptr::null_mut());
+        let pairs = headers.iter().map(|(header, name)| Ok((c_string(header)?, c_string(name)?)));
+        let (headers, names): (Vec<_>, Vec<_>) = pairs.collect::<Result<_>>()?;
+        // SAFETY: the library is loaded, the strings end in NUL, and both lists are that long.
         let status = unsafe {
-            sys::nvrtcCreateProgram(&mut program, source.as_ptr(), name.as_ptr(), 0, ptr::null(), ptr::null())
+            sys::nvrtcCreateProgram(
+                &mut program,
+                source.as_ptr(),
+                name.as_ptr(),
+                headers.len() as i32,
+                pointers(&headers).as_ptr(),
+                pointers(&names).as_ptr(),
+            )
         };
         check(status, "nvrtcCreateProgram").map(|()| Unit(program))
+    }
+
+    pub fn compile(&self, options: &[String]) -> Result<()> {
+        let options = options.iter().map(|option| c_string(option)).collect::<Result<Vec<_>>>()?;
+        // SAFETY: the program is live, and the options outlive the call.
+        check(
+            unsafe { sys::nvrtcCompileProgram(self.0, options.len() as i32, pointers(&options).as_ptr()) },
+            "nvrtcCompileProgram",
+        )
+    }
+
+    /// With its closing NUL, like [`Unit::ptx`].
+    pub fn log(&self) -> Result<Vec<u8>> {
+        self.fetch(sys::nvrtcGetProgramLogSize, sys::nvrtcGetProgramLog)
+    }
+
+    pub fn ptx(&self) -> Result<Vec<u8>> {
+        self.fetch(sys::nvrtcGetPTXSize, sys::nvrtcGetPTX)
     }
 
     fn fetch(
@@ -157,7 +183,7 @@ impl Unit {
         let mut len = 0;
         // SAFETY: the program is live, and the pointer is to a local.
         check(unsafe { size(self.0, &mut len) }, "reading NVRTC's output")?;
-        let mut bytes = vec![0u8; len];
+        let mut bytes = vec![0u8; len.max(1)];
         // SAFETY: the vector has the length that NVRTC asked for.
         check(unsafe { contents(self.0, bytes.as_mut_ptr().cast()) }, "reading NVRTC's output")?;
         Ok(bytes)

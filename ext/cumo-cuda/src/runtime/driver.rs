@@ -112,18 +112,24 @@ pub fn device_count() -> usize {
 /// Makes a `CudaDriver` error of any status but success. `action` is formatted only then.
 #[inline]
 pub fn check(status: CUresult, action: impl Display) -> Result<()> {
-    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(status, &action)) }
+    check_code(status as u32, action)
+}
+
+/// [`check`] for a call made by name.
+pub fn check_code(status: u32, action: impl Display) -> Result<()> {
+    if status == 0 { Ok(()) } else { Err(failure(status, &action)) }
 }
 
 #[cold]
-fn failure(status: CUresult, action: &dyn Display) -> Error {
+fn failure(status: u32, action: &dyn Display) -> Error {
     let mut text: *const c_char = std::ptr::null();
-    // SAFETY: a status comes from a loaded driver, whose texts are static and end in NUL.
+    // SAFETY: that is the function's signature. The driver's texts are static and end in NUL.
     let text = unsafe {
-        sys::cuGetErrorString(status, &mut text);
+        let describe = DRIVER.function::<unsafe extern "C" fn(u32, *mut *const c_char) -> u32>(c"cuGetErrorString");
+        let _ = describe.map(|describe| describe(status, &mut text));
         if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
     };
-    error!(CudaDriver, "{action}: {} (error={})", text.to_string_lossy(), status as u32)
+    error!(CudaDriver, "{action}: {} (error={status})", text.to_string_lossy())
 }
 
 /// What the driver says of a GPU, without a context on it.

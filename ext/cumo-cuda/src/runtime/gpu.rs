@@ -17,6 +17,7 @@ use super::driver::{self, DRIVER, Properties, check};
 use super::kernel::{Kernel, Module};
 use super::pool::{self, Pool};
 use super::transfer::Staging;
+use crate::cudnn::Session;
 use crate::programs::Kernels;
 use crate::routines::Blas;
 
@@ -36,6 +37,7 @@ pub struct Gpu {
     tickets: Address,
     pub(crate) kernels: Kernels,
     pub(crate) blas: Blas,
+    pub(crate) cudnn: Mutex<Option<Session>>,
     pub(super) pool: Mutex<Pool>,
     pub(super) staging: Mutex<Staging>,
     pub(super) modules: Mutex<HashMap<String, Module>>,
@@ -116,6 +118,7 @@ impl Gpu {
             tickets,
             kernels: Kernels::default(),
             blas: Blas::default(),
+            cudnn: Mutex::default(),
             pool: pool.into(),
             staging: staging.into(),
             modules: Mutex::default(),
@@ -233,7 +236,9 @@ pub fn describe() -> Vec<String> {
         compiler::version().and_then(|(major, minor)| Ok(format!("{major}.{minor} ({})", NVRTC.load()?.display())));
     let mut lines = vec![line("driver", driver), line("NVRTC", nvrtc)];
     if driver::device_count() > 0 {
-        lines.push(line("cuBLAS", crate::routines::CUBLAS.load().map(|path| path.display().to_string())));
+        for (name, library) in [("cuBLAS", &crate::routines::CUBLAS), ("cuDNN", &crate::cudnn::CUDNN)] {
+            lines.push(line(name, library.load().map(|path| path.display().to_string())));
+        }
     }
     for ordinal in 0..driver::device_count() {
         let gpu = Properties::of(ordinal).map(|Properties { name, capability, total_memory, .. }| {

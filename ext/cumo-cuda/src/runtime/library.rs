@@ -21,7 +21,8 @@ pub struct Library {
     companions: &'static [&'static str],
     symbols: &'static [&'static CStr],
     remedy: &'static str,
-    loaded: OnceLock<Result<PathBuf>>,
+    /// Where it lies, and its handle.
+    loaded: OnceLock<Result<(PathBuf, usize)>>,
 }
 
 impl Library {
@@ -44,10 +45,29 @@ impl Library {
 
     /// Loads the library on the first call, and says where it lies. The error is a `CudaRuntime`.
     pub fn load(&self) -> Result<&Path> {
-        self.loaded.get_or_init(|| self.find()).as_deref().map_err(Clone::clone)
+        self.loaded().map(|(path, _)| path.as_path())
     }
 
-    fn find(&self) -> Result<PathBuf> {
+    /// A function that cudarc does not bind, or binds with enums that a caller's number could fall outside of.
+    ///
+    /// # Safety
+    /// `F` is the type of a pointer to it.
+    pub unsafe fn function<F>(&self, name: &CStr) -> Result<F> {
+        let (path, handle) = self.loaded()?;
+        // SAFETY: the handle is open for good, and the name ends in NUL.
+        let address = unsafe { libc::dlsym(*handle as *mut c_void, name.as_ptr()) };
+        if address.is_null() {
+            bail!(CudaRuntime, "{} lacks {}; {}", path.display(), name.to_string_lossy(), self.remedy);
+        }
+        // SAFETY: the caller's promise.
+        Ok(unsafe { std::mem::transmute_copy(&address) })
+    }
+
+    fn loaded(&self) -> Result<&(PathBuf, usize)> {
+        self.loaded.get_or_init(|| self.find()).as_ref().map_err(Clone::clone)
+    }
+
+    fn find(&self) -> Result<(PathBuf, usize)> {
         let on_loader_path = cudarc::get_lib_name_candidates(self.name).iter().find_map(|name| open(Path::new(name)));
         let Some(handle) = on_loader_path.or_else(|| self.search()) else {
             bail!(CudaRuntime, "lib{}.so was not found; {}", self.name, self.remedy);
@@ -62,7 +82,7 @@ impl Library {
             })?;
         }
         self.open_companions(path.parent().unwrap_or(&path));
-        Ok(path)
+        Ok((path, handle as usize))
     }
 
     fn search(&self) -> Option<*mut c_void> {
@@ -93,6 +113,14 @@ impl Library {
             }
         }
     }
+}
+
+/// Calls a library's function that returns a status. Its parameters are taken to have the arguments' types.
+macro_rules! call_by_name {
+    ($library:expr, $name:expr, ($($argument:expr),* $(,)?)) => {
+        $library.function::<unsafe extern "C" fn($(call_by_name!(@any $argument)),*) -> u32>($name)?($($argument),*)
+    };
+    (@any $argument:expr) => { _ };
 }
 
 /// The library stays open until the process ends.

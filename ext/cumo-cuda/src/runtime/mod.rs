@@ -5,6 +5,7 @@ pub mod disk_cache;
 pub mod driver;
 mod gpu;
 mod kernel;
+#[macro_use]
 pub mod library;
 mod memory;
 pub mod pool;

@@ -3,6 +3,7 @@
 use cumo_array::Array;
 use cumo_ir::{DType, bail};
 use magnus::rb_sys::AsRawValue;
+use magnus::value::ReprValue;
 use magnus::{RString, Value};
 use rb_sys::macros::{RSTRING_LEN, RSTRING_PTR};
 
@@ -55,5 +56,6 @@ fn store_binary(call: Call<'_>) -> Outcome<Value> {
     let source = compute(|| Array::from_bytes(array.dtype(), array.shape(), array.device(), bytes))?;
     std::hint::black_box(frozen);
     compute(|| array.store(&source))?;
+    object.filled_from_frozen.set(text.is_frozen().then(|| array.write_count()));
     Ok(from_size(cumo_ir::extent::byte_count(array.dtype(), array.size())?))
 }

@@ -8,7 +8,7 @@ use super::layout::receiver;
 use super::reductions::receiver_and_options;
 use crate::boundary::{Call, Outcome, boolean, compute, list};
 use crate::convert::numbers::from_size;
-use crate::convert::operands::{extracted, is_compatible_mode};
+use crate::convert::operands::{extracted, is_compatible_mode, keeps_cumos_quirks};
 use crate::object::{Kind, Object};
 
 pub fn define(class: Value, dtype: DType) {
@@ -43,8 +43,7 @@ fn test(call: Call<'_>, counted: bool, comparison: Op) -> Outcome<Value> {
     let (array, options) = receiver_and_options(call)?;
     let is_whole = call.arguments.is_empty();
     if array.size() == 0 {
-        // Cumo's answers: an empty array has neither all nor any.
-        return Ok(boolean(counted && comparison == Op::Eq));
+        return Ok(boolean(comparison == Op::Eq && (counted || !keeps_cumos_quirks())));
     }
     if is_whole {
         let set = compute(|| array.count_set())?;

@@ -50,7 +50,7 @@ fn read(call: Call<'_>, as_number: bool) -> Outcome<Value> {
             return Ok(from_scalar(element));
         }
     }
-    let (subscripts, array) = (subscripts(call.arguments, object.kind)?, object.array()?);
+    let (subscripts, array) = (subscripts(call.arguments, object)?, object.array()?);
     let view = compute(|| array.subscript(&subscripts, false).and_then(|view| array.check_allocated().map(|()| view)))?;
     match subscripts[..] {
         _ if as_number && view.ndim() == 0 => element_of(&view).map(from_scalar),
@@ -74,7 +74,7 @@ fn write(call: Call<'_>) -> Outcome<Value> {
             return Ok(source);
         }
     }
-    let (subscripts, array) = (subscripts(given, object.kind)?, object.array()?);
+    let (subscripts, array) = (subscripts(given, object)?, object.array()?);
     if let (Some(_), [Subscript::Array(mask)]) = (number, &subscripts[..])
         && compute(|| array.can_fill_where(mask))?
     {

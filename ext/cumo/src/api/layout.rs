@@ -104,7 +104,8 @@ fn explain(call: Call<'_>) -> Outcome<Value> {
 fn free(call: Call<'_>) -> Outcome<Value> {
     let object = receiver(call)?;
     let array = object.writable()?;
-    let released = !object.is_view() && compute(|| array.free())?;
+    let owns_data = !object.is_view() && object.filled_from_frozen.get() != Some(array.write_count());
+    let released = owns_data && compute(|| array.free())?;
     Ok(if is_compatible_mode() { call.receiver } else { boolean(released) })
 }
 

@@ -44,9 +44,14 @@ pub fn define(ruby: &Ruby, classes: &Classes) -> Result<(), Error> {
     RClass::try_convert(classes.narray())?.undef_default_alloc_func();
     define_allocator!(classes.robject(), Kind::Ruby);
     define_allocator!(classes.record(), Kind::Ruby);
-    for define_shared in
-        [creation::define_shared, layout::define, views::define, binary::define, sequences::define_shared]
-    {
+    for define_shared in [
+        creation::define_shared,
+        layout::define,
+        views::define,
+        binary::define,
+        sequences::define_shared,
+        operators::define_shared,
+    ] {
         define_shared(classes.narray());
     }
 

@@ -9,11 +9,14 @@ use super::layout::receiver;
 use crate::boundary::{Call, Outcome, boolean, compute, list, value};
 use crate::classes::classes;
 use crate::convert::arguments::current_device;
-use crate::convert::operands::{self, Operand, deliver};
+use crate::convert::operands::{self, Operand, deliver, keeps_cumos_quirks};
 use crate::object::{Kind, Object};
 
+pub fn define_shared(narray: Value) {
+    methods!(narray, { "==" => equals, "coerce" => coerce });
+}
+
 pub fn define(class: Value, dtype: DType) {
-    methods!(class, { "==" => equals, "coerce" => coerce });
     if dtype == DType::Bit {
         return;
     }
@@ -85,7 +88,7 @@ fn run(op: Op, inputs: &[Input<'_>], candidates: &[Value], is_inplace: bool) -> 
 
 /// For a method with one operand, which holds numbers.
 fn both_sides(call: Call<'_>) -> Outcome<(Array, Operand)> {
-    let array = Object::expect(call.receiver)?.array()?;
+    let array = Object::expect(call.receiver)?.numbers()?;
     Operand::of(call.exactly::<1>()?[0], Some(&array)).map(|other| (array, other))
 }
 
@@ -102,7 +105,21 @@ fn pow(call: Call<'_>) -> Outcome<Value> {
             Object::expect(call.receiver)?.is_inplace.get(),
         );
     }
-    deliver(&[call.receiver, call.arguments[0]], &|| cumo_array::pow(&base, exponent.input()))
+    let (inputs, candidates) = ([Input::Array(&base), exponent.input()], [call.receiver, call.arguments[0]]);
+    let may_be_negative = match &exponent {
+        Operand::Number(number) => matches!(number, Number::Integer(..0)),
+        Operand::Array(exponents) => exponents.dtype().family() == Family::Signed,
+    };
+    if !(may_be_negative && common_dtype(&inputs).is_integer() && keeps_cumos_quirks()) {
+        return deliver(&candidates, &|| cumo_array::pow(&base, exponent.input()));
+    }
+    deliver(&candidates, &|| {
+        let (power, zero) =
+            (cumo_array::pow(&base, exponent.input())?.into_array()?, Input::Number(Number::Integer(0)));
+        let Operand::Array(exponents) = &exponent else { return elementwise(Op::And, &[Input::Array(&power), zero]) };
+        let is_negative = elementwise(Op::Lt, &[Input::Array(exponents), zero])?.into_array()?;
+        elementwise(Op::Select, &[Input::Array(&is_negative), zero, Input::Array(&power)])
+    })
 }
 
 fn divmod(call: Call<'_>) -> Outcome<Value> {
@@ -149,7 +166,7 @@ pub fn extremum(call: Call<'_>, dtype: DType, ops: [Op; 2]) -> Outcome<Value> {
 /// A number or a list is cast to the receiver's class first, and is unequal if it can't be. As in Numo, a complex
 /// array can't be compared with Bits.
 fn equals(call: Call<'_>) -> Outcome<Value> {
-    let (array, [given]) = (Object::expect(call.receiver)?.array()?, call.exactly()?);
+    let (array, [given]) = (Object::expect(call.receiver)?.numbers()?, call.exactly()?);
     let other = match Object::of(given) {
         Some(other) if other.kind == Kind::Ruby => return Ok(with_objects(call)?.expect("it holds objects")),
         Some(other) if array.dtype() != DType::Bit || !other.peek(Array::dtype)?.is_complex() => other.array()?,

@@ -37,12 +37,12 @@ fn view(call: Call<'_>, make: &dyn Fn(&Array) -> Result<Array>) -> Outcome<Value
 
 fn subscripted(call: Call<'_>, keeps_axes: bool) -> Outcome<Value> {
     let object = Object::expect(call.receiver)?;
-    let (subscripts, array) = (subscripts(call.arguments, object.kind)?, object.array()?);
+    let (subscripts, array) = (subscripts(call.arguments, object)?, object.array()?);
     wrap(object, compute(|| array.subscript(&subscripts, keeps_axes))?, &subscripts, keeps_axes)
 }
 
 fn at(call: Call<'_>) -> Outcome<Value> {
-    let subscripts = subscripts(call.arguments, Object::expect(call.receiver)?.kind)?;
+    let subscripts = subscripts(call.arguments, Object::expect(call.receiver)?)?;
     view(call, &|array| array.at(&subscripts))
 }
 

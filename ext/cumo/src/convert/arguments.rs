@@ -128,13 +128,22 @@ pub fn device_code(device: Device) -> i64 {
     if let Device::Cuda(ordinal) = device { ordinal.into() } else { -1 }
 }
 
+// SAFETY: the name ends in NUL.
+static DEVICE_KEY: LazyLock<rb_sys::ID> = LazyLock::new(|| unsafe { rb_sys::rb_intern(c"cumo_device".as_ptr()) });
+
+/// For the rest of this fiber, or of the `with_device` block that it is in.
+pub fn set_current_device(device: Device) -> Outcome<()> {
+    let code = numbers::from_integer(device_code(device).into());
+    // SAFETY: we are in a Ruby thread.
+    protect(|| value(unsafe { rb_sys::rb_thread_local_aset(rb_sys::rb_thread_current(), *DEVICE_KEY, code.as_raw()) }))
+        .map(drop)
+}
+
 /// Where new arrays go.
 #[inline]
 pub fn current_device() -> Outcome<Device> {
-    // SAFETY: the name ends in NUL.
-    static KEY: LazyLock<rb_sys::ID> = LazyLock::new(|| unsafe { rb_sys::rb_intern(c"cumo_device".as_ptr()) });
     // SAFETY: we are in a Ruby thread.
-    match fixnum(value(unsafe { rb_sys::rb_thread_local_aref(rb_sys::rb_thread_current(), *KEY) })) {
+    match fixnum(value(unsafe { rb_sys::rb_thread_local_aref(rb_sys::rb_thread_current(), *DEVICE_KEY) })) {
         Some(code) => Ok(u16::try_from(code).map_or(Device::Cpu, Device::Cuda)),
         None => Ok(Device::from_environment()?),
     }

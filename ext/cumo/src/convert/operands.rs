@@ -22,6 +22,11 @@ pub fn is_compatible_mode() -> bool {
     COMPATIBLE_MODE.load(Ordering::Relaxed)
 }
 
+/// Whether to give the doubtful answers that Cumo's tests insist on. `docs/compatibility.md` lists them.
+pub fn keeps_cumos_quirks() -> bool {
+    !is_compatible_mode()
+}
+
 pub enum Operand {
     Array(Array),
     Number(Number),

@@ -7,6 +7,7 @@ use magnus::{RArray, Symbol, Value};
 use smallvec::SmallVec;
 
 use super::lists::{self, Survey};
+use super::operands::keeps_cumos_quirks;
 use super::{arguments, numbers};
 use crate::boundary::{Outcome, compute};
 use crate::object::{Handle, Kind, Object};
@@ -23,8 +24,11 @@ pub fn plain_positions(given: &[Value]) -> Option<SmallVec<[i64; 8]>> {
     Some(positions)
 }
 
-pub fn subscripts(given: &[Value], kind: Kind) -> Outcome<Subscripts> {
-    given.iter().map(|&given| subscript(given, kind)).collect()
+pub fn subscripts(given: &[Value], object: Handle<'_>) -> Outcome<Subscripts> {
+    if keeps_cumos_quirks() && !given.is_empty() && object.peek(Array::size)? == 0 {
+        bail!(Shape, "can't subscript an empty array");
+    }
+    given.iter().map(|&given| subscript(given, object.kind)).collect()
 }
 
 /// The view that subscripts have made, with the axes that they marked.

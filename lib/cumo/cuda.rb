@@ -1,0 +1,29 @@
+# frozen_string_literal: true
+
+require_relative "cuda/compile_error"
+require_relative "cuda/compiler"
+require_relative "cuda/cudnn"
+require_relative "cuda/device"
+require_relative "cuda/link_state"
+require_relative "cuda/module"
+require_relative "cuda/nvrtc_program"
+
+module Cumo
+  # Cumo's thin layer over CUDA. Runtime, Driver, NVRTC and MemoryPool come from the extension.
+  module CUDA
+    module Driver
+      CU_JIT_INPUT_CUBIN = 0
+      CU_JIT_INPUT_PTX = 1
+      CU_JIT_INPUT_FATBINARY = 2
+      CU_JIT_INPUT_OBJECT = 3
+      CU_JIT_INPUT_LIBRARY = 4
+    end
+
+    # Empty, as in Cumo. Matrix products are `gemm` and `dot`.
+    module Cublas; end
+
+    Cudnn = CUDNN
+  end
+
+  Cuda = CUDA
+end

@@ -1,0 +1,84 @@
+# frozen_string_literal: true
+
+module Cumo
+  module CUDA
+    # Compiles users' CUDA source, and keeps the cubins on disk.
+    class Compiler
+      VALID_KERNEL_NAME = /\A[a-zA-Z_][a-zA-Z_0-9]*\z/
+      DEFAULT_CACHE_DIR = begin
+        File.expand_path("~/.cumo/kernel_cache").freeze
+      rescue ArgumentError # there is no home
+        nil
+      end
+      CHECKSUM_BYTES = 32
+      private_constant :CHECKSUM_BYTES
+
+      def self.valid_kernel_name?(name) = VALID_KERNEL_NAME.match?(name)
+
+      # The PTX.
+      def compile_using_nvrtc(source, options: [], arch: nil)
+        program = NVRTCProgram.new(source, name: "kern.cu")
+        program.compile(options: [*options, "-arch=#{arch || current_arch}"])
+      rescue CompileError => e
+        e.dump($stderr) if ENV["CUMO_DUMP_CUDA_SOURCE_ON_ERROR"] == "1"
+        raise
+      ensure
+        program&.destroy
+      end
+
+      # A loaded Module. +extra_source+ is not compiled, but a change in it makes a new entry.
+      def compile_with_cache(source, options: [], arch: nil, cache_dir: nil, extra_source: nil)
+        require "digest"
+        require "fileutils"
+        options = [*options, "-ftz=true"]
+        arch ||= current_arch
+        key = Digest::SHA256.hexdigest([source, extra_source, options, arch, NVRTC.nvrtcVersion].inspect)
+        path = private_directory(cache_dir)&.then { |directory| File.join(directory, "#{key}.cubin") }
+        cubin = (read(path) if path) || build(source, options, arch).tap { |built| write(path, built, source) if path }
+        Module.new.tap { |loaded| loaded.load(cubin) }
+      end
+
+      private
+
+      def current_arch = "compute_#{Device.new.compute_capability}"
+
+      def build(source, options, arch)
+        ptx = compile_using_nvrtc(source, options: options, arch: arch)
+        cubin = nil
+        LinkState.new do |link|
+          link.add_ptr_data(ptx, "cumo.ptx")
+          cubin = link.complete
+        end
+        cubin
+      end
+
+      # Code is loaded from it, so no one else may be able to write there.
+      def private_directory(chosen)
+        directory = [chosen, ENV.fetch("CUMO_CACHE_DIR", nil), DEFAULT_CACHE_DIR].find { |name| !name.to_s.empty? }
+        directory if directory && FileUtils.mkdir_p(directory, mode: 0o700) && ours_alone?(File.stat(directory))
+      rescue SystemCallError
+        nil
+      end
+
+      def ours_alone?(status) = status.owned? && status.mode.nobits?(0o022)
+
+      def read(path)
+        entry = File.open(path, "rb") { |file| file.read if ours_alone?(file.stat) } or return
+        cubin = entry.byteslice(CHECKSUM_BYTES..)
+        cubin if cubin && entry.start_with?(Digest::SHA256.digest(cubin))
+      rescue SystemCallError
+        nil
+      end
+
+      # A cache that can't be written costs only the next compile.
+      def write(path, cubin, source)
+        draft = "#{path}.#{Process.pid}-#{Thread.current.object_id}"
+        File.binwrite(draft, Digest::SHA256.digest(cubin) + cubin, perm: 0o600)
+        File.rename(draft, path)
+        File.write("#{path}.cu", source) if ENV["CUMO_CACHE_SAVE_CUDA_SOURCE"] == "1"
+      rescue SystemCallError
+        FileUtils.rm_f(draft)
+      end
+    end
+  end
+end

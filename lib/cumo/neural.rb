@@ -1,0 +1,20 @@
+# frozen_string_literal: true
+
+require_relative "neural/arguments"
+require_relative "neural/window"
+require_relative "neural/portable_engine"
+require_relative "neural/cudnn_engine"
+require_relative "neural/convolution"
+require_relative "neural/pooling"
+require_relative "neural/normalization"
+
+module Cumo
+  # Layers of neural networks and their gradients, for arrays laid out as <tt>[batch, channels, d1..dN]</tt>.
+  # The methods check their arguments and leave the work to an engine: cuDNN, or array operations.
+  module Neural
+    def self.engine_for(*arrays) = CudnnEngine.serves?(arrays) ? CudnnEngine : PortableEngine
+
+    [SFloat, DFloat].each { |type| type.include(Convolution, PoolingMethods, Normalization) }
+  end
+  private_constant :Neural
+end

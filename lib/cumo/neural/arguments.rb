@@ -1,0 +1,37 @@
+# frozen_string_literal: true
+
+module Cumo
+  module Neural
+    # Checks of the arrays that go with a receiver +x+.
+    module Arguments
+      module_function
+
+      # Nothing is cast. Arrays that were not given are left out.
+      def check_classes(x, **arrays)
+        type = x.is_a?(SFloat) ? SFloat : DFloat
+        arrays.compact.each do |name, array|
+          raise TypeError, "#{name} must be a #{type}, not #{array.class}" unless array.is_a?(type)
+          raise ArgumentError, "#{name} is on #{array.device}, and the receiver on #{x.device}" if array.device != x.device
+        end
+      end
+
+      def check_present(**arrays) = arrays.each { |name, array| raise TypeError, "#{name} must be an array, not nil" unless array }
+
+      def check_shape(name, array, shape)
+        raise NArray::ShapeError, "#{name} must have shape #{shape}, not #{array.shape}" if array && array.shape != shape
+      end
+
+      # An array that is to be overwritten and returned.
+      def check_output(name, array, shape)
+        return unless array
+
+        check_shape(name, array, shape)
+        raise NArray::ShapeError, "#{name} must be contiguous" unless array.contiguous?
+
+        array.send(:check_writable)
+      end
+
+      def deliver(result, output) = output ? output.store(result) : result
+    end
+  end
+end

@@ -1,0 +1,121 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "tmpdir"
+
+# When pending work runs, and what it costs in kernels and memory.
+class FusionTest < CumoTest
+  SIZE = 100_000
+
+  def run = with_fusion(true) { super }
+
+  def stored(*shape) = SFloat.new(*shape).rand.tap { |array| Cumo.synchronize(array) }
+
+  def test_a_chain_is_one_launch_and_one_array
+    a, b = Array.new(2) { stored(SIZE) }
+    cost = counted { Cumo.synchronize(NMath.exp((2 * a) + (3 * b)) - (a * b)) }
+
+    assert_equal [1, 4 * SIZE], cost.values_at(:launches, :allocated_bytes)
+    assert_equal [6, 24 * SIZE], with_fusion(false) { counted { NMath.exp((2 * a) + (3 * b)) - (a * b) } }.values_at(:launches, :allocated_bytes)
+  end
+
+  def test_a_reduction_takes_in_its_formula
+    a, b = Array.new(2) { stored(SIZE) }
+
+    assert_equal [1, 4], counted { ((a - b)**2).sum }.values_at(:launches, :allocated_bytes)
+  end
+
+  def test_row_statistics_fuse_with_what_broadcasts_them_back
+    m = stored(200, 500)
+    cost = counted do
+      e = NMath.exp(m - m.max(axis: 1, keepdims: true))
+      Cumo.synchronize(e / e.sum(axis: 1, keepdims: true))
+    end
+
+    assert_equal [1, 4 * SIZE], cost.values_at(:launches, :allocated_bytes)
+  end
+
+  def test_a_result_that_is_used_again_is_stored
+    doubled = stored(SIZE) * 2
+    doubled.sum
+
+    assert_match(/pending.*mul/m, doubled.explain)
+    doubled.max
+
+    assert_match(/stored\z/, doubled.explain)
+  end
+
+  def test_a_pending_result_is_like_a_stored_one
+    a = stored(SIZE)
+    expected = (a * 2).tap { |array| Cumo.synchronize(array) }
+
+    assert_predicate a * 2, :contiguous?
+    [a * 2, (a * 2).freeze, Marshal.load(Marshal.dump(a * 2)), (a * 2).dup].each { |array| assert_equal expected, array }
+  end
+
+  def test_a_write_leaves_pending_readers_their_old_values
+    a = SFloat.ones(SIZE).tap { |array| Cumo.synchronize(array) }
+    before = a + 1
+
+    assert_equal 0, counted { a.fill(5) }[:launches]
+    a[0] = 7
+
+    assert_equal [[2, 2], [5, 7]], ([before, a].map { |array| array.minmax.map(&:to_f) })
+  end
+
+  def test_a_loop_over_rows_never_copies_the_matrix
+    m = stored(200, 2000)
+
+    assert_operator counted { 200.times { |i| m[i, true] = (m[i, true] * 2) + 1 } }[:allocated_bytes], :<=, 2 * m.byte_size
+  end
+
+  def adam(steps)
+    x, m, v = Array.new(3) { stored(2000) }
+    (1..steps).each do |t|
+      gradient = 2 * (x - 3)
+      m = (0.9 * m) + (0.1 * gradient)
+      v = (0.999 * v) + (0.001 * (gradient**2))
+      x -= 0.01 * (m / (1 - (0.9**t))) / (NMath.sqrt(v / (1 - (0.999**t))) + 1e-8)
+    end
+    x
+  end
+
+  def test_a_loop_settles_on_a_fixed_set_of_kernels
+    assert_operator counted { adam(200).to_a }[:kernels], :<=, 12
+    assert_operator counted { assert_in_delta 3, adam(10_000).mean.to_f, 0.02 }[:kernels], :<=, 2
+  end
+
+  def test_iterators_fetch_in_blocks
+    a = stored(1000, 300).transpose
+    downloads = counted { assert_equal a * 2, a.map { |x| x * 2 }.each_with_index { |*| nil } }[:downloads]
+
+    assert_includes gpu? ? 10..20 : 0..0, downloads
+  end
+
+  def test_devices_do_not_mix
+    skip_without_gpu
+    on_gpu = SFloat[1, 2]
+    on_cpu = on_gpu.to_device("cpu")
+
+    assert_match(/cuda:\d.*cpu/, assert_raises(ArgumentError) { on_gpu + on_cpu }.message)
+    assert_equal ["cpu", on_gpu], [(on_cpu + [1, 2]).device, on_cpu.to_device(on_gpu.device)]
+  end
+
+  def test_a_second_run_compiles_nothing
+    skip_without_gpu
+    script = "Cumo::SFloat.new(50_000).rand.then { |a| (a * a).cumsum.sort.sum.to_f }; p Cumo.stats[:compiles]"
+    Dir.mktmpdir do |directory|
+      first, second = Array.new(2) { Integer(run_ruby(script, env: { "CUMO_CACHE_DIR" => directory })) }
+
+      assert_equal [true, 0], [first > 0, second]
+    end
+  end
+
+  def test_a_device_that_is_not_there_is_an_error
+    _, errors, status = capture_ruby("-rcumo", "-e", "Cumo::SFloat[1]", env: { "CUMO_DEVICE" => "cuda:99" })
+
+    refute_predicate status, :success?
+    assert_match(/CUMO_DEVICE: .*(driver|GPU 99)/, errors)
+    assert_raises(ArgumentError) { Cumo.with_device("tpu") { nil } }
+  end
+end

@@ -1,0 +1,50 @@
+# frozen_string_literal: true
+
+require "test_helper"
+
+class NumoTest < CumoTest
+  # As much of Numo's interface as `cast` uses, in a module of Numo's name.
+  STAND_IN = <<~RUBY
+    module Numo
+      class NArray; end
+      class Int16 < NArray
+        def shape = [1, 2]
+        def ndim = 2
+        def to_a = [[3, 4]]
+        def to_binary = [3, 4].pack("s*")
+      end
+    end
+  RUBY
+
+  def test_numo_names_the_same_classes_in_compatible_mode
+    output = run_ruby(<<~RUBY, feature: "cumo/numo")
+      p [require("numo/narray"), require("numo/narray/alt")]
+      module Numo; class DFloat; def twice = self * 2; end; Extra = 1; end
+      p [Numo.equal?(Cumo), Numo::DFloat.equal?(Cumo::DFloat), Cumo.const_defined?(:Extra), Cumo::DFloat[1, 2].twice.sum]
+    RUBY
+
+    assert_equal "[false, false]\n[false, true, false, 6.0]\n", output
+  end
+
+  def test_marshal_data_of_numo_loads
+    dump = "\x04\bU:\x10Numo::Int16[\ti\x06[\x06i\ai\x00\"\t\x03\x00\x04\x00".b
+
+    assert_equal "[Cumo::Int16, [3, 4]]\n", run_ruby("a = Marshal.load(#{dump.dump}.b); p [a.class, a.to_a]", feature: "cumo/numo")
+  end
+
+  def test_it_refuses_to_stand_in_for_a_numo_that_is_loaded
+    _, errors, status = capture_ruby("-e", "#{STAND_IN}; require 'cumo/numo'")
+
+    refute_predicate status, :success?
+    assert_includes errors, "Numo::NArray is already loaded"
+  end
+
+  def test_side_by_side_cast_takes_numos_arrays
+    output = run_ruby(<<~RUBY)
+      #{STAND_IN}
+      p [Cumo::NArray, Cumo::DFloat, Cumo::RObject].map { |type| type.cast(Numo::Int16.new).then { |a| [a.class, a.to_a] } }
+    RUBY
+
+    assert_equal "[[Cumo::Int16, [[3, 4]]], [Cumo::DFloat, [[3.0, 4.0]]], [Cumo::RObject, [[3, 4]]]]\n", output
+  end
+end
