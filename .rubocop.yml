@@ -18,6 +18,10 @@ Style/StringLiteralsInInterpolation:
 Style/Documentation:
   Enabled: false
 
+# Numo and Cumo name some writers set_real and get_currend_id.
+Naming/AccessorMethodName:
+  Enabled: false
+
 Style/HashSyntax:
   EnforcedShorthandSyntax: either
 

@@ -33,7 +33,7 @@ def like_numpy(xp, special):
         row_max=lambda x: x.max(axis=1, keepdims=True), count=xp.count_nonzero,
         normal=lambda n: generator.standard_normal(n, dtype=xp.float32),
         wait=(lambda: None) if xp is numpy else xp.cuda.Device().synchronize,
-        to_host=numpy.asarray if xp is numpy else xp.asnumpy,
+        widen=lambda x: x.astype(xp.result_type(x.dtype, xp.float64)), positions=xp.arange,
     )
 
 
@@ -44,7 +44,8 @@ def like_torch(torch):
         sort=lambda x: torch.sort(x).values, std=lambda x: x.std(dim=0), count=torch.count_nonzero,
         var=lambda x, axis=None, keepdims=False: x.var(dim=axis, keepdim=keepdims),
         row_max=lambda x: x.amax(dim=1, keepdim=True), normal=lambda n: torch.randn(n, device="cuda"),
-        wait=torch.cuda.synchronize, to_host=lambda x: x.cpu().numpy(),
+        wait=torch.cuda.synchronize, widen=lambda x: x.to(torch.promote_types(x.dtype, torch.float64)),
+        positions=lambda n: torch.arange(n, device="cuda"),
     )
 
 
@@ -150,10 +151,10 @@ def find_peers(device, directory):
     return found
 
 
-def digest(result):
+def digest(peer, result):
     """As Bench::Measurement.digest."""
-    magnitudes = numpy.abs(result.reshape(-1)).astype(numpy.float64)
-    return [magnitudes.size, float(magnitudes @ (numpy.arange(magnitudes.size) % 7 + 1.0))]
+    magnitudes = peer.xp.abs(peer.widen(result.reshape(-1)))
+    return [len(magnitudes), float((magnitudes * (peer.positions(len(magnitudes)) % 7 + 1)).sum())]
 
 
 def measure(peer, body):
@@ -169,7 +170,7 @@ def measure(peer, body):
         warm_up += timed()[0]
     seconds, result = timed()
     runs = min(max(int(SECONDS / seconds), LEAST_RUNS), MOST_RUNS)
-    return {"seconds": statistics.median(timed()[0] for _ in range(runs)), "digest": digest(peer.to_host(result))}
+    return {"seconds": statistics.median(timed()[0] for _ in range(runs)), "digest": digest(peer, result)}
 
 
 def main():

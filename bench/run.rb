@@ -32,7 +32,8 @@ module Bench
       @peers = peers
       copy = measure(COPY)
       @pass_seconds = [copy.own, *copy.peers.values].map(&:seconds).min / COPY.passes
-      puts format("N = %<n>d. The fastest copy moves %<rate>.0f GB/s.", n: inputs.n, rate: 4e-9 * inputs.n / @pass_seconds)
+      puts format("N = %<n>d. The fastest copy moves %<rate>.0f GB/s.", n: inputs.n,
+                                                                        rate: 4e-9 * inputs.n / @pass_seconds)
     end
 
     def run(workloads)
@@ -81,7 +82,9 @@ module Bench
       parser.on("--side S", Integer, "arrays have S * S elements") { |side| options[:side] = side }
       parser.on("--without PEER", "such as torch.compile") { |name| options[:without] << name }
     end.parse(arguments)
-    workloads = names.map { |name| WORKLOADS.find { |each| each.name == name } or abort "There is no workload #{name}." }
+    workloads = names.map do |name|
+      WORKLOADS.find { |each| each.name == name } or abort "There is no workload #{name}."
+    end
     puts Cumo.info
     inputs = Inputs.new(options[:side], device == "cpu" ? 1024 : 4096)
     Peers.open(inputs, device, without: options[:without]) do |peers|

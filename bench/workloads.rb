@@ -1,7 +1,8 @@
 # frozen_string_literal: true
 
 module Bench
-  # +passes+ is the least memory traffic, in reads or writes of one SFloat array of N; nil where arithmetic is the limit.
+  # +passes+ is the least memory traffic, in reads or writes of one SFloat array of N.
+  # It is nil where arithmetic is the limit.
   Workload = Struct.new(:name, :kind, :passes, :body)
 
   # The inputs of the workloads. `peers.py` has the same workloads under the same names.

@@ -11,5 +11,5 @@ end
 
 desc "Remove everything that was built"
 task :clobber do
-  rm_rf ["target", "pkg", *Dir["lib/cumo/[0-9]*"]]
+  rm_rf ["target", "pkg", "sig/generated", *Dir["lib/cumo/[0-9]*"]]
 end

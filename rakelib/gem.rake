@@ -6,7 +6,7 @@ require_relative "../lib/cumo/version"
 source_gem = File.expand_path("../pkg/cumo-rs-#{Cumo::VERSION}.gem", __dir__)
 
 desc "Build the source gem into pkg/"
-task :gem do
+task gem: :sig do
   mkdir_p "pkg"
   ruby "-rrubygems/gem_runner", "-e", "Gem::GemRunner.new.run(ARGV)", "build", "cumo-rs.gemspec", "--output", source_gem
 end

@@ -13,7 +13,7 @@ namespace :lint do
   task(:rubocop) { sh "rubocop" }
 
   # Debian puts the Ruby version in the program's name.
-  task :rbs do
+  task rbs: :sig do
     program = ["rbs#{Cumo::CargoBuild::SERIES}", "rbs"].find { |name| Cumo::CargoBuild.which(name) }
     sh program || "rbs", "-I", "sig", "validate", "--silent"
   end

@@ -38,8 +38,8 @@ class CorrectionsTest < CumoTest
     a[1..] = a[..-2]
 
     assert_equal [1, 1, 2, 3], a.to_a
-    a[[0, 0, 1]].inplace + 5
 
+    assert_equal [6, 6, 6], (a[[0, 0, 1]].inplace + 5).to_a
     assert_equal [6, 6, 2, 3], a.to_a
     a[[3, 3]] = [8, 9]
 
@@ -70,7 +70,8 @@ class CorrectionsTest < CumoTest
 
   def test_arithmetic
     assert_equal [[3, -3], [1.5, -1.5]], DFloat[7.5, -7.5].divmod(2).map(&:to_a)
-    assert_equal [[1, -1, 0], [1, 1, 0], [1, 0, 0]], [Int32[1, -1, 2]**-1, Int8[1, -1, 2]**-1000, UInt64[1, (2**64) - 1, 2]**-3].map(&:to_a)
+    assert_equal [[1, -1, 0], [1, 1, 0], [1, 0, 0]],
+                 [Int32[1, -1, 2]**-1, Int8[1, -1, 2]**-1000, UInt64[1, (2**64) - 1, 2]**-3].map(&:to_a)
     assert_array DComplex[1 + 2i], (2 + 4i) / DFloat[2]
   end
 
@@ -89,7 +90,8 @@ class CorrectionsTest < CumoTest
     view = DFloat[1, 2, 3][[2, 0]]
 
     assert_equal [[3], [1]], view[true, :new].to_a
-    assert_equal [[3, 1, 3, 1], [9, 3, 3, 1], [[3, 1], [3, 1]]], [view.tile(2), view.kron(view), NArray.vstack([view, view])].map(&:to_a)
+    assert_equal [[3, 1, 3, 1], [9, 3, 3, 1], [[3, 1], [3, 1]]],
+                 [view.tile(2), view.kron(view), NArray.vstack([view, view])].map(&:to_a)
     assert_equal 10, view.dot(view)
     assert_equal [[3, 2, 1]], DFloat[DFloat[1, 2, 3].reverse].to_a
   end
@@ -97,7 +99,9 @@ class CorrectionsTest < CumoTest
   def test_statistics_of_bit_views
     bits = Bit[1, 1, 0, 0, 1, 1, 0, 1, 1, 1][(1..).step(2)]
 
-    %i[mean var stddev rms].each { |name| assert_in_delta DFloat[1, 0, 1, 1, 1].public_send(name), bits.public_send(name), 1e-15 }
+    %i[mean var stddev rms].each do |name|
+      assert_in_delta DFloat[1, 0, 1, 1, 1].public_send(name), bits.public_send(name), 1e-15
+    end
   end
 
   def test_shapes
@@ -111,7 +115,9 @@ class CorrectionsTest < CumoTest
     empty = DFloat.zeros(0, 3)
 
     assert_predicate empty > 0, :all?
-    [empty.reverse, empty.sort, empty[true, true], empty + 1, empty * DFloat[1, 2, 3]].each { |array| assert_equal [0, 3], array.shape }
+    [empty.reverse, empty.sort, empty[true, true], empty + 1, empty * DFloat[1, 2, 3]].each do |array|
+      assert_equal [0, 3], array.shape
+    end
     assert_equal [0], empty[true].shape
   end
 
@@ -127,7 +133,7 @@ class CorrectionsTest < CumoTest
   def test_struct_instances
     point = Cumo::Struct.new { [int32(:id), dfloat(:position, [2])] }
     points = point.cast([[1, [0.5, 1.5]], [2, [2.5, 3.5]]])
-    points.field(:position).inplace * 2
+    points[:position] *= 2
 
     assert_equal [[2, [5, 7]]], points[1..].to_a
   end

@@ -31,15 +31,17 @@ class CudaTest < CumoTest
       assert_equal StandardError, CUDA.const_get(name, false).superclass
     end
     assert_equal [CUDA, CUDA::CUDNN, []], [Cumo::Cuda, CUDA::Cudnn, CUDA::Cublas.singleton_methods]
-    assert_equal [0, 1, 2, 3, 4], (%w[CUBIN PTX FATBINARY OBJECT LIBRARY].map { |kind| Driver.const_get("CU_JIT_INPUT_#{kind}") })
-    assert_equal [true, false, false], (["_k1", "1k", "k\nx"].map { |name| CUDA::Compiler.valid_kernel_name?(name) })
+    assert_equal [0, 1, 2, 3, 4],
+                 (%w[CUBIN PTX FATBINARY OBJECT LIBRARY].map { |kind| Driver.const_get("CU_JIT_INPUT_#{kind}") })
+    assert_equal [true, false, false], (%W[_k1 1k k\nx].map { |name| CUDA::Compiler.valid_kernel_name?(name) })
   end
 
   def test_without_a_gpu_errors_say_what_is_missing
     output = run_ruby(<<~RUBY, env: { "CUDA_VISIBLE_DEVICES" => "", "CUMO_DEVICE" => nil })
       include Cumo::CUDA
       p [Cumo.device, Runtime.cudaGetDeviceCount, CUDNN.available?, MemoryPool.total_bytes]
-      [-> { Runtime.cudaGetDevice }, -> { Driver.cuLinkCreate }, -> { Device.new(0).use }, -> { Cumo.with_device(:cuda) {} }].each do |call|
+      [-> { Runtime.cudaGetDevice }, -> { Driver.cuLinkCreate }, -> { Device.new(0).use },
+       -> { Cumo.with_device(:cuda) {} }].each do |call|
         call.call
       rescue Cumo::CUDA::RuntimeError, DriverError => e
         puts e.message
@@ -55,14 +57,17 @@ class CudaTest < CumoTest
     device = CUDA::Device.new
 
     assert_operator [Runtime.cudaDriverGetVersion, Runtime.cudaRuntimeGetVersion].min, :>=, 12_000
-    assert_equal [device.id, device.id, 32], [Runtime.cudaGetDevice, CUDA::Device.get_currend_id, Runtime.cudaDeviceGetAttributes(10, 0)]
+    assert_equal [device.id, device.id, 32],
+                 [Runtime.cudaGetDevice, CUDA::Device.get_currend_id, Runtime.cudaDeviceGetAttributes(10, 0)]
     assert_match(/\A\d{2,3}\z/, device.compute_capability)
     Cumo.with_device("cpu") do
       assert_equal ["cuda:#{device.id}", "cpu"], [device.with { DFloat[1].device }, Cumo.device]
-      assert_equal [nil, nil, nil, nil], [Runtime.cudaSetDevice(0), device.use, Runtime.cudaDeviceSynchronize, device.synchronize]
+      assert_equal [nil, nil, nil, nil],
+                   [Runtime.cudaSetDevice(0), device.use, Runtime.cudaDeviceSynchronize, device.synchronize]
       assert_equal "cuda:#{device.id}", Cumo.device
     end
-    assert_match(/ \(error=101\)\z/, assert_raises(CUDA::RuntimeError) { Runtime.cudaSetDevice(Runtime.cudaGetDeviceCount) }.message)
+    assert_match(/ \(error=101\)\z/,
+                 assert_raises(CUDA::RuntimeError) { Runtime.cudaSetDevice(Runtime.cudaGetDeviceCount) }.message)
   end
 
   def test_the_pool_counts_in_units_and_survives_being_switched
@@ -78,7 +83,8 @@ class CudaTest < CumoTest
       report.call
     RUBY
 
-    assert_equal "[1024, 0, 1024, 0]\n[true, false, 9, true, false, true]\n[0, 1024, 1024, 1]\nnil\n[0, 0, 0, 0]\n", output
+    assert_equal "[1024, 0, 1024, 0]\n[true, false, 9, true, false, true]\n[0, 1024, 1024, 1]\nnil\n[0, 0, 0, 0]\n",
+                 output
   end
 
   def test_running_out_of_memory_leaves_the_library_usable
@@ -93,7 +99,10 @@ class CudaTest < CumoTest
 
   def test_memory_counts_toward_collection
     output = run_ruby(<<~RUBY)
-      peaks = Array.new(1024) { Cumo::UInt8.new(1 << 20).allocate && [Cumo::CUDA::MemoryPool.total_bytes, Cumo.stats[:live_bytes]].max }
+      peaks = Array.new(1024) do
+        Cumo::UInt8.new(1 << 20).allocate
+        [Cumo::CUDA::MemoryPool.total_bytes, Cumo.stats[:live_bytes]].max
+      end
       p peaks.max >> 20
     RUBY
 
@@ -108,12 +117,16 @@ class CudaTest < CumoTest
   end
 
   def test_made_up_handles_and_wrong_types
-    [-> { Driver.cuLinkComplete(7) }, -> { Driver.cuLinkDestroy(7) }, -> { Driver.cuModuleUnload(7) }, -> { Driver.cuLinkAddData(7, 1, "", "") },
-     -> { Driver.cuModuleGetGlobal(7, "x") }, -> { NVRTC.nvrtcGetPTX(7) }, -> { NVRTC.nvrtcCreateProgram("", "", ["a"], []) }].each do |call|
+    [-> { Driver.cuLinkComplete(7) }, -> { Driver.cuLinkDestroy(7) }, -> { Driver.cuModuleUnload(7) },
+     -> { Driver.cuLinkAddData(7, 1, "", "") },
+     -> { Driver.cuModuleGetGlobal(7, "x") }, -> { NVRTC.nvrtcGetPTX(7) },
+     -> { NVRTC.nvrtcCreateProgram("", "", ["a"], []) }].each do |call|
       assert_raises(ArgumentError, &call)
     end
-    [-> { Driver.cuLinkAddData(7, 1, 2, "") }, -> { Driver.cuLinkAddFile(7, 1, :path) }, -> { Driver.cuModuleGetFunction(7, nil) },
-     -> { Driver.cuModuleLoadData(1) }, -> { NVRTC.nvrtcCreateProgram("", "", "a", []) }].each { |call| assert_raises(TypeError, &call) }
+    [-> { Driver.cuLinkAddData(7, 1, 2, "") }, -> { Driver.cuLinkAddFile(7, 1, :path) },
+     -> { Driver.cuModuleGetFunction(7, nil) },
+     -> { Driver.cuModuleLoadData(1) },
+     -> { NVRTC.nvrtcCreateProgram("", "", "a", []) }].each { |call| assert_raises(TypeError, &call) }
   end
 
   def test_nvrtc
@@ -137,7 +150,9 @@ class CudaTest < CumoTest
 
     assert_match(/bad\.cu\(2\).*Name: bad\.cu.*-DX.*^2 nonsense/m, StringIO.new.tap { |io| error.dump(io) }.string)
     with_env("CUMO_DUMP_CUDA_SOURCE_ON_ERROR" => "1") do
-      assert_output("", /1 nonsense/) { assert_raises(CUDA::CompileError) { CUDA::Compiler.new.compile_using_nvrtc("nonsense", arch: "compute_90") } }
+      assert_output("", /1 nonsense/) do
+        assert_raises(CUDA::CompileError) { CUDA::Compiler.new.compile_using_nvrtc("nonsense", arch: "compute_90") }
+      end
     end
   end
 
@@ -162,12 +177,18 @@ class CudaTest < CumoTest
       cubin = link.complete
       2.times { link.destroy }
       [[:load, ptx], [:load, cubin], [:load_file, path]].each do |call|
-        loaded = CUDA::Module.new { |mod| assert_equal [[42].pack("l"), nil], mod.public_send(*call) && [mod.get_global_var("answer"), mod.get_function("bump")] }
+        loaded = CUDA::Module.new do |mod|
+          mod.public_send(*call)
+
+          assert_equal [[42].pack("l"), nil], [mod.get_global_var("answer"), mod.get_function("bump")]
+        end
 
         assert_nil loaded.unload
       end
       assert_kind_of Integer, Driver.cuModuleGetFunction(Driver.cuModuleLoad(path), "bump")
-      ["nonsense", cubin[0, 100]].each { |image| assert_match(/\(error=\d+\)\z/, assert_raises(CUDA::DriverError) { Driver.cuModuleLoadData(image) }.message) }
+      ["nonsense", cubin[0, 100]].each do |image|
+        assert_match(/\(error=\d+\)\z/, assert_raises(CUDA::DriverError) { Driver.cuModuleLoadData(image) }.message)
+      end
     end
   end
 
@@ -175,13 +196,16 @@ class CudaTest < CumoTest
     skip_without_gpu
     Dir.mktmpdir do |root|
       with_env("CUMO_CACHE_DIR" => "#{root}/new", "CUMO_CACHE_SAVE_CUDA_SOURCE" => "1") do
-        answer = ->(**options) { CUDA::Compiler.new.compile_with_cache(SOURCE, **options).get_global_var("answer").unpack1("l") }
+        answer = lambda do |**options|
+          CUDA::Compiler.new.compile_with_cache(SOURCE, **options).get_global_var("answer").unpack1("l")
+        end
 
         assert_equal [42, 42], [answer.call, answer.call]
         entry, source = Dir["#{root}/new/*"]
         File.write(entry, "damaged" * 10)
 
-        assert_equal [42, 42, SOURCE, 4], [answer.call, answer.call(extra_source: "x"), File.read(source), Dir["#{root}/new/*"].size]
+        assert_equal [42, 42, SOURCE, 4],
+                     [answer.call, answer.call(extra_source: "x"), File.read(source), Dir["#{root}/new/*"].size]
         assert_operator File.size(entry), :>, 70
       end
     end

@@ -14,14 +14,16 @@ class CumoConventionsTest < CumoTest
              "p [Cumo.compatible_mode_enabled?, Cumo::CUDA::MemoryPool.enabled?]"
     { nil => "[false, true]", "OFF" => "[false, false]", "0" => "[false, false]", "NO" => "[false, false]",
       "off" => "[true, true]" }.each do |setting, expected|
-      assert_equal expected, run_ruby(script, env: { "CUMO_COMPATIBLE_MODE" => setting, "CUMO_MEMORY_POOL" => setting }).chomp
+      assert_equal expected,
+                   run_ruby(script, env: { "CUMO_COMPATIBLE_MODE" => setting, "CUMO_MEMORY_POOL" => setting }).chomp
     end
   end
 
   def test_warnings_about_waiting_for_the_device
     warnings = [[nil, nil], ["ON", nil], %w[ON OFF]].map do |show, once|
       env = { "CUMO_SHOW_WARNING" => show, "CUMO_SHOW_WARNING_ONCE" => once }
-      capture_ruby("-rcumo", "-e", "3.times { Cumo::SFloat.new(4).seq.to_a }", env: env)[1].lines.grep(/SFloat#to_a/).size
+      capture_ruby("-rcumo", "-e", "3.times { Cumo::SFloat.new(4).seq.to_a }",
+                   env: env)[1].lines.grep(/SFloat#to_a/).size
     end
 
     assert_equal gpu? ? [0, 1, 3] : [0, 0, 0], warnings
@@ -56,7 +58,9 @@ class CumoConventionsTest < CumoTest
 
   def test_a_refused_marshal_load_changes_nothing
     a = Int8[1, 2]
-    [[1, [2], 0], [2, [2], 0, "ab"], [1, 2, 0, "ab"], [1, [3], 0, "ab"]].each { |fields| assert_raises(ArgumentError) { a.marshal_load(fields) } }
+    [[1, [2], 0], [2, [2], 0, "ab"], [1, 2, 0, "ab"], [1, [3], 0, "ab"]].each do |fields|
+      assert_raises(ArgumentError) { a.marshal_load(fields) }
+    end
     assert_raises(ArgumentError) { RObject.new(1).marshal_load([1, [2], 0, [1, 2, 3]]) }
     assert_raises(TypeError) { a.marshal_load([1, [2], 0, [1, 2]]) }
     assert_raises(RangeError) { a.marshal_load([1, [2**40, 2**40], 0, "ab"]) }
@@ -87,10 +91,13 @@ class CumoConventionsTest < CumoTest
   end
 
   def test_one_stream_however_the_calls_are_split
-    calls = [Int8, UInt16, Int32, UInt64, SFloat, DFloat, SComplex, DComplex, RObject].map { |type| [type, :rand, 100] } +
+    calls = [Int8, UInt16, Int32, UInt64, SFloat, DFloat, SComplex, DComplex,
+             RObject].map { |type| [type, :rand, 100] } +
             [SFloat, DFloat, SComplex, DComplex].map { |type| [type, :rand_norm] }
     calls.product([[64, 64], [3, 20_001]]) do |(type, *call), sizes|
-      whole, parts = [[sizes.sum], sizes].map { |split| NArray.srand(9) || split.flat_map { |n| type.new(n).public_send(*call).to_a } }
+      whole, parts = [[sizes.sum], sizes].map do |split|
+        NArray.srand(9) || split.flat_map { |n| type.new(n).public_send(*call).to_a }
+      end
 
       assert_equal whole, parts
     end
@@ -105,7 +112,9 @@ class CumoConventionsTest < CumoTest
     assert_equal [-3, 4], Int8.new(5000).rand(-3, 5).minmax.map(&:to_i)
     z = SComplex.new(5000).rand
 
-    [z.real, z.imag, SFloat.new(5000).rand].each { |part| assert_equal [0, 1], part.minmax.map { |x| x.to_f.round(2) } }
+    [z.real, z.imag, SFloat.new(5000).rand].each do |part|
+      assert_equal [0, 1], (part.minmax.map { |x| x.to_f.round(2) })
+    end
     [[], [5, 5], [0]].each { |limits| assert_raises(ArgumentError) { Int32.new(1).rand(*limits) } }
   end
 
@@ -113,7 +122,9 @@ class CumoConventionsTest < CumoTest
     NArray.srand(3)
     z = DComplex.new(100_000).rand_norm(1 - 2i, 3)
 
-    [z.real.mean, z.imag.mean, z.real.stddev, z.imag.stddev].zip([1, -2, 3, 3]) { |got, want| assert_in_delta want, got.to_f, 0.04 }
+    [z.real.mean, z.imag.mean, z.real.stddev, z.imag.stddev].zip([1, -2, 3, 3]) do |got, want|
+      assert_in_delta want, got.to_f, 0.04
+    end
     assert_in_delta 0.6827, (SFloat.new(100_000).rand_norm.abs < 1).mean.to_f, 0.006
   end
 
@@ -152,7 +163,8 @@ class CumoConventionsTest < CumoTest
   end
 
   def test_dot_of_a_batch_and_a_vector_is_flat
-    assert_equal [[6], [8]], [DFloat.ones(2, 3, 4).dot(DFloat.ones(4)).shape, DFloat.ones(3).dot(DFloat.ones(2, 3, 4)).shape]
+    assert_equal [[6], [8]],
+                 [DFloat.ones(2, 3, 4).dot(DFloat.ones(4)).shape, DFloat.ones(3).dot(DFloat.ones(2, 3, 4)).shape]
     assert_equal [2, 3], Int32.ones(2, 3, 4).dot(Int32.ones(4)).shape
     assert_equal([2, 3], in_compatible_mode { DFloat.ones(2, 3, 4).dot(DFloat.ones(4)).shape })
   end

@@ -10,7 +10,9 @@ class CumoEdgeCasesTest < CumoTest
     a = DFloat.ones(*[1] * 32)
 
     assert_equal 2, (a.transpose + a).sum.to_f
-    [-> { a.expand_dims(0) }, -> { a.reshape(*[1] * 33) }, -> { a.reshape!(*[1] * 33) }].each { |call| assert_raises(NArray::DimensionError, &call) }
+    [-> { a.expand_dims(0) }, -> { a.reshape(*[1] * 33) }, -> { a.reshape!(*[1] * 33) }].each do |call|
+      assert_raises(NArray::DimensionError, &call)
+    end
     assert_raises(ArgumentError) { DFloat.new(*[1] * 33) }
   end
 
@@ -31,7 +33,9 @@ class CumoEdgeCasesTest < CumoTest
 
   def test_errors_in_the_data_are_raised_by_the_call
     a = Int32.new(50_000).seq(-7)
-    [-> { a / a }, -> { a % a }, -> { a.divmod(a) }, -> { a.reciprocal }, -> { a / 0 }].each { |call| assert_raises(ZeroDivisionError, &call) }
+    [-> { a / a }, -> { a % a }, -> { a.divmod(a) }, -> { a.reciprocal }, -> { a / 0 }].each do |call|
+      assert_raises(ZeroDivisionError, &call)
+    end
     assert_raises(NArray::ValueError) { Int8.cast(a).abs }
     [[3, 2], [a, 5]].each { |limits| assert_raises(NArray::OperationError) { a.inplace.clip(*limits) } }
     assert_raises(IndexError) { a[a + 8] }
@@ -99,7 +103,9 @@ class CumoEdgeCasesTest < CumoTest
   end
 
   def test_negative_integer_powers_are_zero_and_sequences_wrap
-    [Int32[1, -1, 2]**-1, UInt8[1, 255, 2]**-2, Int32[1, -1, 2]**Int32[-1]].each { |power| assert_equal [0, 0, 0], power.to_a }
+    [Int32[1, -1, 2]**-1, UInt8[1, 255, 2]**-2, Int32[1, -1, 2]**Int32[-1]].each do |power|
+      assert_equal [0, 0, 0], power.to_a
+    end
     assert_equal [254, 255, 0, 1], UInt8.new(4).seq(-2).to_a
     assert_equal [(2**63) + 5, (2**63) + 6], UInt64.new(2).seq((2**63) + 5).to_a
   end

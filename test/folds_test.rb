@@ -36,7 +36,8 @@ class FoldsTest < CumoTest
 
   def test_spreads
     each_case do |array, runs|
-      assert_close runs.map { |run| Math.sqrt(run.sum { |x| x * x } / run.size) }, array.rms(axis: 1), 1e-11, array.shape
+      assert_close runs.map { |run| Math.sqrt(run.sum { |x| x * x } / run.size) }, array.rms(axis: 1), 1e-11,
+                   array.shape
       assert_close runs.map { |run| variance(run) }, array.var(axis: 1), 1e-9, array.shape if array.shape[1] > 1
     end
   end
@@ -67,7 +68,8 @@ class FoldsTest < CumoTest
       each_case(Int16) do |array, runs|
         expected = runs.flat_map { |run| run.inject([]) { |sums, x| sums << (x + (sums.last || 0)) } }
 
-        assert_equal type.cast(expected), type.cast(array).cumsum(axis: 1).transpose(0, 2, 1).flatten, "on #{array.shape}"
+        assert_equal type.cast(expected), type.cast(array).cumsum(axis: 1).transpose(0, 2, 1).flatten,
+                     "on #{array.shape}"
       end
     end
   end
@@ -115,7 +117,9 @@ class FoldsTest < CumoTest
       a, b = [[2, m, k], [k, n]].map { |shape| Int32.new(shape).rand(-9, 9) }
       turned = type.cast(b.transpose).transpose
 
-      [type.cast(b), turned, type.cast(b.reverse).reverse].each { |view| assert_equal a.dot(b), type.cast(a).gemm(view) }
+      [type.cast(b), turned, type.cast(b.reverse).reverse].each do |view|
+        assert_equal a.dot(b), type.cast(a).gemm(view)
+      end
     end
   end
 

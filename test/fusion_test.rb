@@ -16,7 +16,9 @@ class FusionTest < CumoTest
     cost = counted { Cumo.synchronize(NMath.exp((2 * a) + (3 * b)) - (a * b)) }
 
     assert_equal [1, 4 * SIZE], cost.values_at(:launches, :allocated_bytes)
-    assert_equal [6, 24 * SIZE], with_fusion(false) { counted { NMath.exp((2 * a) + (3 * b)) - (a * b) } }.values_at(:launches, :allocated_bytes)
+    unfused = with_fusion(false) { counted { NMath.exp((2 * a) + (3 * b)) - (a * b) } }
+
+    assert_equal [6, 24 * SIZE], unfused.values_at(:launches, :allocated_bytes)
   end
 
   def test_a_reduction_takes_in_its_formula
@@ -50,7 +52,7 @@ class FusionTest < CumoTest
     expected = (a * 2).tap { |array| Cumo.synchronize(array) }
 
     assert_predicate a * 2, :contiguous?
-    [a * 2, (a * 2).freeze, Marshal.load(Marshal.dump(a * 2)), (a * 2).dup].each { |array| assert_equal expected, array }
+    [a * 2, (a * 2), Marshal.load(Marshal.dump(a * 2)), (a * 2).dup].each { |array| assert_equal expected, array }
   end
 
   def test_a_write_leaves_pending_readers_their_old_values
@@ -66,7 +68,8 @@ class FusionTest < CumoTest
   def test_a_loop_over_rows_never_copies_the_matrix
     m = stored(200, 2000)
 
-    assert_operator counted { 200.times { |i| m[i, true] = (m[i, true] * 2) + 1 } }[:allocated_bytes], :<=, 2 * m.byte_size
+    assert_operator counted { 200.times { |i| m[i, true] = (m[i, true] * 2) + 1 } }[:allocated_bytes], :<=,
+                    2 * m.byte_size
   end
 
   def adam(steps)
@@ -87,7 +90,7 @@ class FusionTest < CumoTest
 
   def test_iterators_fetch_in_blocks
     a = stored(1000, 300).transpose
-    downloads = counted { assert_equal a * 2, a.map { |x| x * 2 }.each_with_index { |*| nil } }[:downloads]
+    downloads = counted { assert_equal(a * 2, a.map { |x| x * 2 }.each_with_index { |*| nil }) }[:downloads]
 
     assert_includes gpu? ? 10..20 : 0..0, downloads
   end

@@ -38,7 +38,9 @@ class NeuralTest < CumoTest
       x, w = [shape, [4, shape[1], *extents]].map { |each| draw(each) }
       gy = draw(x.conv(w, **options).shape)
 
-      assert_gradient(gy.conv_transpose(w, out_size: shape.drop(2), **options), x, gy) { |moved| moved.conv(w, **options) }
+      assert_gradient(gy.conv_transpose(w, out_size: shape.drop(2), **options), x, gy) do |moved|
+        moved.conv(w, **options)
+      end
       assert_gradient(x.conv_grad_w(gy, w.shape, **options), w, gy) { |moved| x.conv(moved, **options) }
     end
   end
@@ -54,11 +56,14 @@ class NeuralTest < CumoTest
     x = -1 - SFloat.new(1, 1, 2, 4).seq
 
     assert_array SFloat[[[[-1, -3]]]], x.max_pool(2)
-    assert_array SFloat[[[[-1, -2, -4], [-5, -6, -8]]]], x.pooling_forward(CUDNN::CUDNN_POOLING_MAX_DETERMINISTIC, 2, pad: 1)
+    assert_array SFloat[[[[-1, -2, -4], [-5, -6, -8]]]],
+                 x.pooling_forward(CUDNN::CUDNN_POOLING_MAX_DETERMINISTIC, 2, pad: 1)
     assert_array SFloat[[[[-3, -4.5, -6]]]], x.avg_pool(2, pad: [0, 1]), delta: 1e-6
     assert_array SFloat[[[[-1.5, -4.5, -3]]]], x.avg_pool(2, pad: [0, 1], pad_value: 0), delta: 1e-6
     assert_raises(RuntimeError) { x.avg_pool(2, pad_value: 1) }
-    assert_equal [0, 1, 2, 3], (%w[MAX AVERAGE_COUNT_INCLUDE_PADDING AVERAGE_COUNT_EXCLUDE_PADDING MAX_DETERMINISTIC].map { |mode| CUDNN.const_get("CUDNN_POOLING_#{mode}") })
+    modes = %w[MAX AVERAGE_COUNT_INCLUDE_PADDING AVERAGE_COUNT_EXCLUDE_PADDING MAX_DETERMINISTIC]
+
+    assert_equal [0, 1, 2, 3], (modes.map { |mode| CUDNN.const_get("CUDNN_POOLING_#{mode}") })
   end
 
   def test_gradients_of_pooling
@@ -67,7 +72,9 @@ class NeuralTest < CumoTest
       y = x.pooling_forward(mode, extents, **options)
       gy = draw(y.shape)
 
-      assert_gradient(x.pooling_backward(mode, y, gy, extents, **options), x, gy) { |moved| moved.pooling_forward(mode, extents, **options) }
+      assert_gradient(x.pooling_backward(mode, y, gy, extents, **options), x, gy) do |moved|
+        moved.pooling_forward(mode, extents, **options)
+      end
     end
   end
 
@@ -109,7 +116,8 @@ class NeuralTest < CumoTest
     high, even = %i[max_pool avg_pool].map { |name| CUDNN.public_send(name, x, extents, **options) }
     axis = [0, *2...shape.size]
     [y, high, even, CUDNN.conv_transpose(y, w, **options), CUDNN.conv_backward_filter(x, y, w.shape, **options),
-     CUDNN.max_pool_backward(x, high, even, extents, **options), CUDNN.avg_pool_backward(x, even, high, extents, **options),
+     CUDNN.max_pool_backward(x, high, even, extents, **options),
+     CUDNN.avg_pool_backward(x, even, high, extents, **options),
      CUDNN.batch_norm(x, gamma, gamma, axis: axis), *CUDNN.batch_norm_backward(x, gamma, x * x, axis: axis)]
   end
 
@@ -129,17 +137,22 @@ class NeuralTest < CumoTest
 
     assert_same y, x.max_pool(2, y: y)
     assert_array x.max_pool(2), y
-    [DFloat.new(1, 2, 2), DFloat.ones(1, 1, 2, 4)[false, 0..1]].each { |bad| assert_raises(NArray::ShapeError) { x.max_pool(2, y: bad) } }
+    [DFloat.new(1, 2, 2), DFloat.ones(1, 1, 2, 4)[false, 0..1]].each do |bad|
+      assert_raises(NArray::ShapeError) { x.max_pool(2, y: bad) }
+    end
     assert_equal 11, all_layers(SFloat, *WINDOWS.first).size
   end
 
   def test_bad_arguments
     x, w, two = [[1, 2, 4, 4], [3, 2, 2, 2], [2]].map { |shape| draw(shape) }
     {
-      NArray::ShapeError => [-> { x[0, false].conv(w[0, false]) }, -> { x.conv(w[true, 0..0, false]) }, -> { x.conv(w[0, false]) },
-                             -> { x.conv(w, stride: [1]) }, -> { x.max_pool([2, 2, 2]) }, -> { x.conv(w, b: two) }, -> { x.batch_norm(two, two) }],
+      NArray::ShapeError => [-> { x[0, false].conv(w[0, false]) }, -> { x.conv(w[true, 0..0, false]) },
+                             -> { x.conv(w[0, false]) },
+                             -> { x.conv(w, stride: [1]) }, -> { x.max_pool([2, 2, 2]) }, -> { x.conv(w, b: two) },
+                             -> { x.batch_norm(two, two) }],
       TypeError => [-> { x.conv(SFloat.cast(w)) }, -> { x.conv(w.to_a) }, -> { x.batch_norm(two, nil) }],
-      RuntimeError => [-> { x.max_pool(5) }, -> { x.batch_norm(two, two, axis: [3, 2, 0]) }, -> { x.batch_norm(two, two, axis: [0, 1, 2]) },
+      RuntimeError => [-> { x.max_pool(5) }, -> { x.batch_norm(two, two, axis: [3, 2, 0]) },
+                       -> { x.batch_norm(two, two, axis: [0, 1, 2]) },
                        -> { x.batch_norm(two, two, axis: [0, 2, 3], mean: DFloat.ones(4)[(0..).step(2)]) }]
     }.each { |error, calls| calls.each { |call| assert_raises(error, &call) } }
     error = assert_raises(NArray::ShapeError) { x.conv_grad_w(draw([1, 3, 2, 2]), w.shape) }

@@ -20,7 +20,8 @@ class NumoTest < CumoTest
     output = run_ruby(<<~RUBY, feature: "cumo/numo")
       p [require("numo/narray"), require("numo/narray/alt")]
       module Numo; class DFloat; def twice = self * 2; end; Extra = 1; end
-      p [Numo.equal?(Cumo), Numo::DFloat.equal?(Cumo::DFloat), Cumo.const_defined?(:Extra), Cumo::DFloat[1, 2].twice.sum]
+      p [Numo.equal?(Cumo), Numo::DFloat.equal?(Cumo::DFloat), Cumo.const_defined?(:Extra),
+        Cumo::DFloat[1, 2].twice.sum]
     RUBY
 
     assert_equal "[false, false]\n[false, true, false, 6.0]\n", output
@@ -29,7 +30,8 @@ class NumoTest < CumoTest
   def test_marshal_data_of_numo_loads
     dump = "\x04\bU:\x10Numo::Int16[\ti\x06[\x06i\ai\x00\"\t\x03\x00\x04\x00".b
 
-    assert_equal "[Cumo::Int16, [3, 4]]\n", run_ruby("a = Marshal.load(#{dump.dump}.b); p [a.class, a.to_a]", feature: "cumo/numo")
+    assert_equal "[Cumo::Int16, [3, 4]]\n",
+                 run_ruby("a = Marshal.load(#{dump.dump}.b); p [a.class, a.to_a]", feature: "cumo/numo")
   end
 
   def test_it_refuses_to_stand_in_for_a_numo_that_is_loaded
@@ -42,7 +44,8 @@ class NumoTest < CumoTest
   def test_side_by_side_cast_takes_numos_arrays
     output = run_ruby(<<~RUBY)
       #{STAND_IN}
-      p [Cumo::NArray, Cumo::DFloat, Cumo::RObject].map { |type| type.cast(Numo::Int16.new).then { |a| [a.class, a.to_a] } }
+      arrays = [Cumo::NArray, Cumo::DFloat, Cumo::RObject].map { |type| type.cast(Numo::Int16.new) }
+      p arrays.map { |a| [a.class, a.to_a] }
     RUBY
 
     assert_equal "[[Cumo::Int16, [[3, 4]]], [Cumo::DFloat, [[3.0, 4.0]]], [Cumo::RObject, [[3, 4]]]]\n", output

@@ -28,7 +28,8 @@ class ZeroDimensionalTest < CumoTest
     results = [SFloat[1].sum, Int8[1].sum, UInt8[1].prod, Int8[1].max, SComplex[1].var, DComplex[1].stddev,
                DComplex[1].rms, SFloat[1].argmax, SFloat[1].min_index, Bit[1].count_true, Bit[[1]].count_false(axis: 0)]
 
-    assert_equal [SFloat, Int64, UInt64, Int8, SFloat, DFloat, DFloat, Int32, Int32, UInt64, UInt64], results.map(&:class)
+    assert_equal [SFloat, Int64, UInt64, Int8, SFloat, DFloat, DFloat, Int32, Int32, UInt64, UInt64],
+                 results.map(&:class)
     assert_instance_of(Int64, in_compatible_mode { Bit[[1]].count_true(axis: 0) })
   end
 
@@ -64,7 +65,8 @@ class ZeroDimensionalTest < CumoTest
   end
 
   def test_conversions_need_one_element
-    assert_equal [2, 2.5, Complex(2.5, 0), 2.5, 2], [DFloat[[2.5]].to_i, DFloat[2.5].to_f, DFloat[2.5].to_c, Float(DFloat[2.5]), Integer(DFloat[2.5])]
+    assert_equal [2, 2.5, Complex(2.5, 0), 2.5, 2],
+                 [DFloat[[2.5]].to_i, DFloat[2.5].to_f, DFloat[2.5].to_c, Float(DFloat[2.5]), Integer(DFloat[2.5])]
     %i[to_i to_f to_c].each { |name| assert_raises(TypeError) { VECTOR.public_send(name) } }
     %i[to_i to_f].each { |name| assert_raises(RangeError) { DComplex[1 + 2i].public_send(name) } }
     %i[to_int nan? zero?].each { |name| refute_respond_to VECTOR.sum, name }
@@ -83,7 +85,8 @@ class ZeroDimensionalTest < CumoTest
   end
 
   def test_the_switch_returns_the_previous_state_and_holds_for_all_threads
-    assert_equal [false, true, true], [Cumo.enable_compatible_mode, Cumo.enable_compatible_mode, Cumo.compatible_mode_enabled?]
+    assert_equal [false, true, true],
+                 [Cumo.enable_compatible_mode, Cumo.enable_compatible_mode, Cumo.compatible_mode_enabled?]
     assert_instance_of Float, Thread.new { VECTOR.sum }.value
     assert_array DFloat.cast(2), NMath.sqrt(4)
     assert_equal [true, false], [Cumo.disable_compatible_mode, Cumo.disable_compatible_mode]
@@ -92,7 +95,8 @@ class ZeroDimensionalTest < CumoTest
 
   def test_the_cpu_methods_act_as_numos
     bits = Bit[[1, 0, 1]]
-    numbers = [VECTOR.sum.extract_cpu, VECTOR.aref_cpu(1), bits.count_true_cpu, bits.count_1_cpu, bits.count_cpu, bits.count_false_cpu, bits.count_0_cpu]
+    numbers = [VECTOR.sum.extract_cpu, VECTOR.aref_cpu(1), bits.count_true_cpu, bits.count_1_cpu, bits.count_cpu,
+               bits.count_false_cpu, bits.count_0_cpu]
 
     assert_equal "[6.0, 1.0, 2, 2, 2, 1, 1]", numbers.inspect
     assert_array Int64[2], bits.count_true_cpu(axis: 1)

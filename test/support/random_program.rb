@@ -24,7 +24,8 @@ class RandomProgram
     @lines = ["NArray.srand(#{seed})", "r = []"]
     2.times { source }
     length.times { send(pick(STATEMENTS)) }
-    @source_code = [*@lines, "r + [#{@types.each_index.map { |i| "v#{i}" }.shuffle(random: @random).join(", ")}]"].join("\n")
+    variables = @types.each_index.map { |i| "v#{i}" }.shuffle(random: @random)
+    @source_code = [*@lines, "r + [#{variables.join(", ")}]"].join("\n")
   end
 
   # The class, shape and bytes of each result. Every NaN counts as the same.
@@ -100,7 +101,8 @@ class RandomProgram
   def view
     name, type = variable
     at = axis
-    define(type, pick(["#{name}.reverse(#{at})", "#{name}[#{subscripts(at, "Int32.new(#{@shape[at]}).rand(#{@shape[at]}).sort_index")}]"]))
+    permutation = "Int32.new(#{@shape[at]}).rand(#{@shape[at]}).sort_index"
+    define(type, pick(["#{name}.reverse(#{at})", "#{name}[#{subscripts(at, permutation)}]"]))
   end
 
   def write

@@ -53,7 +53,8 @@ unsafe fn count_packed_bits(program: &Program, outputs: &[Reduced]) -> bool {
     };
     let (Extents { outer, along, inner }, access) = (program.extents(), &program.accesses[access as usize]);
     let walk = Walk::new(&program.shape, access.offset, &access.strides);
-    let has_dense_rows = inner == 1 && walk.row_len() % along == 0 && matches!(walk.as_run(0, along), Some((_, 1)));
+    let has_dense_rows =
+        inner == 1 && walk.row_len().is_multiple_of(along) && matches!(walk.as_run(0, along), Some((_, 1)));
     if output.fold.reduction != Reduction::Sum || !program.stores.is_empty() || !has_dense_rows {
         return false;
     }

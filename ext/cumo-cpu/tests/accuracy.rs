@@ -37,7 +37,12 @@ fn check<F: Float>(name: &str, limit: f64, ours: fn(F, F) -> F, reference: fn(f6
     for (x, y) in arguments::<F>(1).zip(arguments(2)) {
         let (got, want) = (ours(x, y), reference(x.widen(), y.widen()));
         let (x, y, error) = (x.widen(), y.widen(), ulps(got, want));
-        assert!(error <= limit, "{name}({x:e}, {y:e}) in {} bits is {:e}, not {want:e}: {error} ulp", F::BITS, got.widen());
+        assert!(
+            error <= limit,
+            "{name}({x:e}, {y:e}) in {} bits is {:e}, not {want:e}: {error} ulp",
+            F::BITS,
+            got.widen()
+        );
     }
 }
 

@@ -1,6 +1,6 @@
 //! Dense linear algebra on the CPU. The entry points are not generic, so that faer is instantiated here alone.
 
-use std::ops::Mul;
+use std::ops::MulAssign;
 
 use faer::traits::ComplexField;
 use faer::traits::math_utils::{one, zero};
@@ -42,7 +42,7 @@ impl Product {
 
     /// # Safety
     /// As for the entry points.
-    unsafe fn run<T: ComplexField<Canonical = T> + Copy + Mul<Output = T>>(&self, alpha: T, beta: T) {
+    unsafe fn run<T: ComplexField<Canonical = T> + Copy + MulAssign>(&self, alpha: T, beta: T) {
         let Product { m, k, n, a, b, output: c } = *self;
         // SAFETY: the caller's promise.
         let (a, b, mut c) = unsafe {
@@ -53,7 +53,7 @@ impl Product {
             )
         };
         if beta != zero() && beta != one() {
-            (0..m).for_each(|row| (0..n).for_each(|column| c[(row, column)] = c[(row, column)] * beta));
+            (0..m).for_each(|row| (0..n).for_each(|column| c[(row, column)] *= beta));
         }
         let accumulation = if beta == zero() { Accum::Replace } else { Accum::Add };
         faer::linalg::matmul::matmul(c, accumulation, a, b, alpha, Par::Seq);

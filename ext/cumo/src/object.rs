@@ -13,6 +13,7 @@ use rb_sys::{VALUE, rb_data_type_t};
 
 use crate::boundary::{Outcome, nil, value};
 use crate::classes::classes;
+use crate::convert::class_name;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -124,9 +125,7 @@ impl Object {
 
     #[inline]
     pub fn expect<'a>(candidate: Value) -> Outcome<Handle<'a>> {
-        // SAFETY: the name is copied at once.
-        Object::of(candidate)
-            .ok_or_else(|| error!(Type, "expected an array, not {}", unsafe { candidate.classname() }).into())
+        Object::of(candidate).ok_or_else(|| error!(Type, "expected an array, not {}", class_name(candidate)).into())
     }
 }
 
@@ -166,8 +165,7 @@ impl Handle<'_> {
     #[inline]
     pub fn numbers(&self) -> Outcome<Array> {
         if self.kind == Kind::Ruby {
-            // SAFETY: the name is copied at once.
-            bail!(Type, "expected an array of numbers, not {}", unsafe { self.value.classname() });
+            bail!(Type, "expected an array of numbers, not {}", class_name(self.value));
         }
         self.array()
     }

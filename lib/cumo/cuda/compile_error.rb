@@ -15,7 +15,8 @@ module Cumo
       def dump(io)
         lines = @source.lines(chomp: true)
         width = lines.size.to_s.size
-        io.puts "NVRTC compilation error: #{message}", "-----", "Name: #{@name}", "Options: #{@options.join(" ")}", "CUDA source:"
+        io.puts "NVRTC compilation error: #{message}", "-----", "Name: #{@name}", "Options: #{@options.join(" ")}",
+                "CUDA source:"
         lines.each.with_index(1) { |line, number| io.puts "#{number.to_s.rjust(width, "0")} #{line}" }
         io.puts "-----"
       end

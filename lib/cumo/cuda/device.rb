@@ -10,7 +10,7 @@ module Cumo
       attr_reader :id
 
       # So spelt in Cumo.
-      def self.get_currend_id = Runtime.cudaGetDevice # rubocop:disable Naming/AccessorMethodName
+      def self.get_currend_id = Runtime.cudaGetDevice
 
       def initialize(id = nil)
         @id = id || Runtime.cudaGetDevice
@@ -24,7 +24,9 @@ module Cumo
       def synchronize = with { Runtime.cudaDeviceSynchronize }
 
       # Such as "90".
-      def compute_capability = CAPABILITY_ATTRIBUTES.map { |attribute| Runtime.cudaDeviceGetAttributes(attribute, id) }.join
+      def compute_capability
+        CAPABILITY_ATTRIBUTES.map { |attribute| Runtime.cudaDeviceGetAttributes(attribute, id) }.join
+      end
     end
   end
 end

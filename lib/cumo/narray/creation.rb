@@ -35,7 +35,11 @@ module Cumo
 
       # Like `cast`, but with at least one axis. An NArray keeps its class.
       def asarray(value)
-        array = value.is_a?(NArray) ? value : cast(value.is_a?(Range) ? [value] : value)
+        array = if value.is_a?(NArray)
+                  value
+                else
+                  cast(value.is_a?(Range) ? [value] : value)
+                end
         array.ndim == 0 ? array.expand_dims(0) : array
       end
 

@@ -30,11 +30,11 @@ module Cumo
 
     module ComplexParts
       # Overwrites the real parts, and returns its argument.
-      def set_real(values) = values.tap { store(compose_complex(part_operand(values), imag)) } # rubocop:disable Naming/AccessorMethodName
+      def set_real(values) = values.tap { store(compose_complex(part_operand(values), imag)) }
       alias real= set_real
 
       # Overwrites the imaginary parts, and returns its argument.
-      def set_imag(values) = values.tap { store(compose_complex(real, part_operand(values))) } # rubocop:disable Naming/AccessorMethodName
+      def set_imag(values) = values.tap { store(compose_complex(real, part_operand(values))) }
       alias imag= set_imag
 
       private

@@ -10,7 +10,8 @@ module Cumo
     ELEMENT_BIT_SIZE = 64
     ELEMENT_BYTE_SIZE = 8
     CONTIGUOUS_STRIDE = 8
-    UPCAST = [Array, Integer, Float, Complex, *NArray.subclasses - [self, Bit, Struct]].to_h { |type| [type, self] }.freeze
+    UPCAST = [Array, Integer, Float, Complex, *NArray.subclasses - [self, Bit, Struct]]
+             .to_h { |type| [type, self] }.freeze
 
     # References have no bytes to give or to reorder.
     undef_method :to_binary, :to_string, :store_binary, :swap_byte, :hton,

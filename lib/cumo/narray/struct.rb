@@ -142,7 +142,7 @@ module Cumo
 
     private
 
-    def new_storage = definitions.to_h { |name, model| [name, model.class.zeros(storage_size * model.size)] }
+    def new_storage = definitions.to_h { |name, model, *| [name, model.class.zeros(storage_size * model.size)] }
 
     def field_name?(subscripts) = (subscripts in [String | Symbol]) && !definition(subscripts.first).nil?
 

@@ -14,7 +14,11 @@ module Cumo
       def diag_indices(rows, columns, k = 0)
         count = [rows + [k, 0].min, columns - [k, 0].max].min
         type = rows * columns > Int32::MAX ? Int64 : Int32
-        count > 0 ? type.new(count).seq(k < 0 ? -k * columns : k, columns + 1) : type.zeros(0)
+        if count > 0
+          type.new(count).seq(k < 0 ? -k * columns : k, columns + 1)
+        else
+          type.zeros(0)
+        end
       end
 
       private

@@ -11,14 +11,20 @@ module Cumo
         type = x.is_a?(SFloat) ? SFloat : DFloat
         arrays.compact.each do |name, array|
           raise TypeError, "#{name} must be a #{type}, not #{array.class}" unless array.is_a?(type)
-          raise ArgumentError, "#{name} is on #{array.device}, and the receiver on #{x.device}" if array.device != x.device
+          if array.device != x.device
+            raise ArgumentError, "#{name} is on #{array.device}, and the receiver on #{x.device}"
+          end
         end
       end
 
-      def check_present(**arrays) = arrays.each { |name, array| raise TypeError, "#{name} must be an array, not nil" unless array }
+      def check_present(**arrays)
+        arrays.each { |name, array| raise TypeError, "#{name} must be an array, not nil" unless array }
+      end
 
       def check_shape(name, array, shape)
-        raise NArray::ShapeError, "#{name} must have shape #{shape}, not #{array.shape}" if array && array.shape != shape
+        return unless array && array.shape != shape
+
+        raise NArray::ShapeError, "#{name} must have shape #{shape}, not #{array.shape}"
       end
 
       # An array that is to be overwritten and returned.

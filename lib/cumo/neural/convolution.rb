@@ -11,7 +11,8 @@ module Cumo
         window = convolution_window(w.shape, 1, stride, pad)
         out_shape = [shape[0], w.shape[0], *window.output(shape.drop(2))]
         Arguments.check_output("y", y, out_shape)
-        Arguments.deliver(biased(b, out_shape) { Neural.engine_for(self, w).convolve(view, w.view, window, out_shape) }, y)
+        result = biased(b, out_shape) { Neural.engine_for(self, w).convolve(view, w.view, window, out_shape) }
+        Arguments.deliver(result, y)
       end
 
       # The gradient of #conv for its input. +w+ is <tt>[in_channels, out_channels, k1..kN]</tt>.
@@ -21,7 +22,8 @@ module Cumo
         window = convolution_window(w.shape, 0, stride, pad)
         out_shape = [shape[0], w.shape[1], *transposed_size(window, out_size)]
         Arguments.check_output("y", y, out_shape)
-        Arguments.deliver(biased(b, out_shape) { Neural.engine_for(self, w).convolve_back(view, w.view, window, out_shape) }, y)
+        result = biased(b, out_shape) { Neural.engine_for(self, w).convolve_back(view, w.view, window, out_shape) }
+        Arguments.deliver(result, y)
       end
       alias conv_backward_data conv_transpose
 
@@ -29,11 +31,15 @@ module Cumo
       def conv_grad_w(gy, w_shape, stride: 1, pad: 0, gw: nil)
         Arguments.check_present(gy: gy)
         Arguments.check_classes(self, gy: gy, gw: gw)
-        raise TypeError, "w_shape must be an Array of Integers, not #{w_shape.inspect}" unless w_shape.is_a?(Array) && w_shape.all?(Integer)
+        unless w_shape.is_a?(Array) && w_shape.all?(Integer)
+          raise TypeError, "w_shape must be an Array of Integers, not #{w_shape.inspect}"
+        end
 
         window = convolution_window(w_shape, 1, stride, pad)
         out_shape = [shape[0], w_shape[0], *window.output(shape.drop(2))]
-        raise NArray::ShapeError, "gy's shape #{gy.shape} does not match with the convolution output size #{out_shape}" if gy.shape != out_shape
+        if gy.shape != out_shape
+          raise NArray::ShapeError, "gy's #{gy.shape} does not match with the convolution output size #{out_shape}"
+        end
 
         Arguments.check_output("gw", gw, w_shape)
         Arguments.deliver(Neural.engine_for(self, gy).weight_gradient(view, gy.view, window, w_shape), gw)
@@ -58,7 +64,9 @@ module Cumo
       end
 
       def biased(bias, out_shape)
-        raise NArray::ShapeError, "b must have #{out_shape[1]} elements, not #{bias.size}" if bias && bias.size != out_shape[1]
+        if bias && bias.size != out_shape[1]
+          raise NArray::ShapeError, "b must have #{out_shape[1]} elements, not #{bias.size}"
+        end
 
         bias ? yield + bias.reshape(bias.size, *[1] * (ndim - 2)) : yield
       end

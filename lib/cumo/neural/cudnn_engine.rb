@@ -11,7 +11,7 @@ module Cumo
 
       class << self
         def serves?(arrays)
-          arrays.first.device != "cpu" && arrays.all? { |x| x.ndim <= MAX_AXES && x.size <= MAX_SIZE } && NATIVE.available?
+          arrays.all? { |x| x.device != "cpu" && x.ndim <= MAX_AXES && x.size <= MAX_SIZE } && NATIVE.available?
         end
 
         def convolve(x, weights, window, shape) = NATIVE.convolve([x, weights], shape, window.stride, window.pad).first
@@ -24,7 +24,9 @@ module Cumo
           NATIVE.weight_gradient([x, gradient], shape, window.stride, window.pad).first
         end
 
-        def pool(x, mode, window, shape) = NATIVE.pool([x], mode, shape, window.extents, window.pad, window.stride).first
+        def pool(x, mode, window, shape)
+          NATIVE.pool([x], mode, shape, window.extents, window.pad, window.stride).first
+        end
 
         def pool_back(x, pooled, gradient, mode, window)
           NATIVE.pool_back([x, pooled, gradient], mode, pooled.shape, window.extents, window.pad, window.stride).first
@@ -32,9 +34,13 @@ module Cumo
 
         def normalize(x, gamma, beta, epsilon) = NATIVE.normalize([x, gamma, beta], epsilon).values_at(0, 1, 2, 4)
 
-        def normalize_with(x, parameters, statistics, epsilon) = NATIVE.normalize_with([x, *parameters, *statistics], epsilon).first
+        def normalize_with(x, parameters, statistics, epsilon)
+          NATIVE.normalize_with([x, *parameters, *statistics], epsilon).first
+        end
 
-        def normalize_back(x, gradient, gamma, statistics, epsilon) = NATIVE.normalize_back([x, gradient, gamma, *statistics], epsilon)
+        def normalize_back(x, gradient, gamma, statistics, epsilon)
+          NATIVE.normalize_back([x, gradient, gamma, *statistics], epsilon)
+        end
       end
     end
   end

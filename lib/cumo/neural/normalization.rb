@@ -8,8 +8,9 @@ module Cumo
 
       def initialize(shape, axes)
         axes = [0] if axes.nil?
-        unless axes.is_a?(Array) && axes == ((0...shape.size).to_a & axes) && (axes.size.between?(1, 2) || SPATIAL.include?(axes))
-          raise "axis must be one or two ascending axes of shape #{shape}, [0, 2, 3] or [0, 2, 3, 4], not #{axes.inspect}"
+        is_ascending = axes.is_a?(Array) && axes == ((0...shape.size).to_a & axes)
+        unless is_ascending && (axes.size.between?(1, 2) || SPATIAL.include?(axes))
+          raise "axis must be one or two ascending axes of shape #{shape}, or one of #{SPATIAL}, not #{axes.inspect}"
         end
         raise NArray::ShapeError, "shape #{shape} has no elements" if shape.include?(0)
 
@@ -22,7 +23,9 @@ module Cumo
 
       def data(array) = array.transpose(*@order).reshape(*@extents)
 
-      def restore(array) = array.reshape(*@shape.values_at(*@order)).transpose(*@order.each_index.sort_by { |i| @order[i] }).dup
+      def restore(array)
+        array.reshape(*@shape.values_at(*@order)).transpose(*@order.each_index.sort_by { |i| @order[i] }).dup
+      end
 
       def parameters(**arrays)
         check_sizes(**arrays)
@@ -31,7 +34,9 @@ module Cumo
 
       def check_sizes(**arrays)
         arrays.compact.each do |name, array|
-          raise NArray::ShapeError, "#{name} must have #{@extents[1]} elements, not #{array.size}" if array.size != @extents[1]
+          if array.size != @extents[1]
+            raise NArray::ShapeError, "#{name} must have #{@extents[1]} elements, not #{array.size}"
+          end
         end
       end
     end
@@ -39,7 +44,8 @@ module Cumo
     # <tt>gamma * (x - mean) / sqrt(variance + eps) + beta</tt>, with statistics over the axes +axis+.
     module Normalization
       # With the receiver's own statistics, which it writes to +mean+ and +inv_std+, and blends into the running ones.
-      def batch_norm(gamma, beta, eps: nil, decay: nil, axis: nil, y: nil, running_mean: nil, running_var: nil, mean: nil, inv_std: nil)
+      def batch_norm(gamma, beta, eps: nil, decay: nil, axis: nil, y: nil, running_mean: nil, running_var: nil,
+                     mean: nil, inv_std: nil)
         statistics = { mean: mean, inv_std: inv_std, running_mean: running_mean, running_var: running_var }
         channels = normalized_channels(axis, { gamma: gamma, beta: beta }, y: y, **statistics)
         check_statistics(channels, statistics)
@@ -62,11 +68,13 @@ module Cumo
 
       # The gradients for the receiver, +gamma+ and +beta+. Statistics that are not given are computed again.
       def batch_norm_backward(gamma, gy, mean: nil, inv_std: nil, eps: nil, axis: nil, gx: nil, ggamma: nil, gbeta: nil)
-        channels = normalized_channels(axis, { gamma: gamma, gy: gy }, mean: mean, inv_std: inv_std, gx: gx, ggamma: ggamma, gbeta: gbeta)
+        channels = normalized_channels(axis, { gamma: gamma, gy: gy }, mean: mean, inv_std: inv_std, gx: gx,
+                                                                       ggamma: ggamma, gbeta: gbeta)
         Arguments.check_shape("gy", gy, shape)
         outputs = { gx: [gx, shape], ggamma: [ggamma, gamma.shape], gbeta: [gbeta, gamma.shape] }
         outputs.each { |name, (output, wanted)| Arguments.check_output(name, output, wanted) }
-        for_x, *for_parameters = normalization_gradients(channels, gy, eps || 2e-5, gamma: gamma, mean: mean, inv_std: inv_std)
+        for_x, *for_parameters = normalization_gradients(channels, gy, eps || 2e-5, gamma: gamma, mean: mean,
+                                                                                    inv_std: inv_std)
         results = [channels.restore(for_x), *for_parameters.map { |gradient| gradient.reshape(gamma.shape) }]
         results.zip(outputs.values).map { |result, (output, _)| Arguments.deliver(result, output) }
       end
@@ -82,7 +90,9 @@ module Cumo
       def normalization_gradients(channels, gy, eps, **parameters)
         x = channels.data(self)
         gamma, *statistics = channels.parameters(**parameters)
-        statistics = statistics.zip(PortableEngine.statistics(x, eps)).map { |given, own| given || own } unless statistics.all?
+        unless statistics.all?
+          statistics = statistics.zip(PortableEngine.statistics(x, eps)).map { |given, own| given || own }
+        end
         Neural.engine_for(x).normalize_back(x, channels.data(gy), gamma, statistics, eps)
       end
 

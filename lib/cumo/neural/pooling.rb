@@ -43,7 +43,9 @@ module Cumo
       def max_pool_backward(...) = pooling_backward(Pooling::MAX, ...)
 
       # A +pad_value+ of nil leaves the padding out of the divisor, and 0 counts it.
-      def avg_pool(ksize, pad_value: nil, **options) = pooling_forward(Pooling.average_mode(pad_value), ksize, **options)
+      def avg_pool(ksize, pad_value: nil, **options)
+        pooling_forward(Pooling.average_mode(pad_value), ksize, **options)
+      end
 
       def avg_pool_backward(y, gy, ksize, pad_value: nil, **options)
         pooling_backward(Pooling.average_mode(pad_value), y, gy, ksize, **options)

@@ -31,7 +31,8 @@ module Cumo
                      winners = window.patches(x, -Float::INFINITY).argmax(axis: 2, keepdims: true, nan: true)
                      Cumo.where(winners.eq(Cumo.with_device(x.device) { Int32.new(window.size, 1).seq }), gradient, 0)
                    else
-                     (gradient / divisor(x, mode, window)).broadcast_to(*x.shape.first(2), window.size, gradient.shape.last)
+                     spread = gradient.broadcast_to(*x.shape.first(2), window.size, gradient.shape.last)
+                     spread / divisor(x, mode, window)
                    end
           window.overlay(shares, x.shape)
         end

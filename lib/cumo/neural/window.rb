@@ -31,14 +31,18 @@ module Cumo
       # The spatial extents of the output for those of an input.
       def output(input)
         input.zip(extents, stride, pad).map do |length, extent, step, margin|
-          raise "the window #{extents} is larger than the input #{input} padded by #{pad}" if length + (2 * margin) < extent
+          if length + (2 * margin) < extent
+            raise "the window #{extents} is larger than the input #{input} padded by #{pad}"
+          end
 
           ((length + (2 * margin) - extent) / step) + 1
         end
       end
 
       # The least input that has this output.
-      def input(output) = output.zip(extents, stride, pad).map { |n, extent, step, margin| (step * (n - 1)) + extent - (2 * margin) }
+      def input(output)
+        output.zip(extents, stride, pad).map { |n, extent, step, margin| (step * (n - 1)) + extent - (2 * margin) }
+      end
 
       # What the window sees, as <tt>[batch, channels, place in the window, place in the output]</tt>.
       def patches(x, padding)
@@ -54,7 +58,9 @@ module Cumo
       def overlay(patches, shape)
         canvas = padded(patches, shape).fill(0)
         patches = patches.reshape(*shape.first(2), size, *output(shape.drop(2)))
-        each_place(shape.drop(2)) { |place, ranges| canvas[true, true, *ranges].inplace + patches[true, true, place, false] }
+        each_place(shape.drop(2)) do |place, ranges|
+          canvas[true, true, *ranges].inplace + patches[true, true, place, false]
+        end
         canvas[true, true, *inside(shape)].dup
       end
 

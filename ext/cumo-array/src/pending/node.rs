@@ -70,6 +70,8 @@ pub struct Weight {
     pub bytes: usize,
 }
 
+// Every node starts out pending, so a box would only add an allocation.
+#[allow(clippy::large_enum_variant)]
 enum State {
     Pending(Expression, Weight),
     Stored(Arc<Block>),

@@ -1,8 +1,10 @@
 //! Views: which elements of a buffer an array names, and how one view is made from another.
 
 mod axes;
+mod pointwise;
 mod reshaping;
 mod subscripts;
+mod terms;
 
 pub use axes::Axes;
 pub(crate) use axes::checked_axis;

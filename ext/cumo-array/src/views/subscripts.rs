@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use cumo_ir::{DType, ErrorKind, Layout, Number, Op, Result, Scalar, Shape, Strides, bail, error, extent};
+use cumo_ir::{DType, ErrorKind, Layout, Op, Result, Shape, Strides, bail, error, extent};
 use smallvec::SmallVec;
 
 use super::Axes;
 use crate::array::Array;
 use crate::pending::Formula;
 use crate::storage::{Block, Term, View};
-
-/// More terms than this are added up into one, so that a view costs a kernel few parameters.
-const MAX_TERMS: usize = 3;
 
 /// Negative ends count from the end of the axis, and a missing one is as far as the step goes.
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +33,7 @@ pub enum Subscript {
 }
 
 /// What a subscript comes to on its axis.
-enum Choice {
+pub(super) enum Choice {
     /// `len` is `None` where the axis is dropped.
     Run {
         first: usize,
@@ -55,7 +52,7 @@ impl Range {
     pub const ALL: Range = Range { first: None, last: None, excludes_last: false, step: 1 };
     pub const REVERSE: Range = Range { step: -1, ..Range::ALL };
 
-    fn resolve(self, extent: usize) -> Result<Choice> {
+    pub(super) fn resolve(self, extent: usize) -> Result<Choice> {
         let (size, step) = (extent as i128, i128::from(self.step));
         if step == 0 {
             bail!(Argument, "the step of a subscript can't be 0");
@@ -201,7 +198,7 @@ impl Array {
     }
 
     /// A snapshot of a list of positions or of a mask's, with none negative, and its shape.
-    fn checked_positions(&self, list: &Array, extent: usize) -> Result<(Arc<Block>, Shape)> {
+    pub(super) fn checked_positions(&self, list: &Array, extent: usize) -> Result<(Arc<Block>, Shape)> {
         if list.ndim() == 0 || !(list.dtype().is_integer() || list.dtype() == DType::Bit) {
             bail!(
                 Index,
@@ -253,112 +250,6 @@ impl Array {
         for term in &self.view.terms {
             let indices = Array::from_shared(term.indices.clone(), &[term.indices.len]);
             view.terms.push(indices.with_view(choose(&term.layout, choices, &shape)).into_term(term.scale)?);
-        }
-        self.with_view(view).with_few_terms()
-    }
-
-    /// A view of indices as a term. If it has terms of its own, it is looked up now.
-    fn into_term(self, scale: isize) -> Result<Term> {
-        if self.view.terms.is_empty() {
-            return Ok(Term { indices: self.buffer.block()?, layout: self.view.layout, scale });
-        }
-        let varies = |axis: usize| self.view.layouts().any(|layout| layout.strides[axis] != 0);
-        let needed: Shape = (0..self.ndim()).map(|axis| if varies(axis) { self.shape()[axis] } else { 1 }).collect();
-        let table = self.with_view(self.view.rearranged(needed, |layout| (layout.offset, layout.strides.clone())));
-        table.dup()?.broadcast_to(self.shape())?.into_term(scale)
-    }
-
-    fn with_few_terms(mut self) -> Result<Array> {
-        if self.view.terms.len() > MAX_TERMS {
-            let formula = Formula::over(self.shape(), self.device());
-            let mut sum = Array::uniform(Scalar::zero(DType::Int64), self.shape(), self.device())?;
-            for term in std::mem::take(&mut self.view.terms) {
-                let (adding, earlier) = Formula::on(&sum)?;
-                let value = adding.binary(Op::Add, earlier, formula.term(&term));
-                sum = adding.finish(value).into_array()?;
-            }
-            self.view.terms.push(sum.into_term(1)?);
-        }
-        Ok(self)
-    }
-
-    /// The elements at equally many positions on each axis, taken together: the first of each, the second, and so on.
-    pub fn at(&self, subscripts: &[Subscript]) -> Result<Array> {
-        if subscripts.len() != self.ndim() || subscripts.is_empty() {
-            bail!(Index, "{} lists of positions do not fit shape {:?}", subscripts.len(), self.shape());
-        }
-        let mut lists = Vec::new();
-        for (subscript, &extent) in subscripts.iter().zip(self.shape()) {
-            lists.push(match subscript {
-                Subscript::Array(list) => {
-                    let (positions, shape) = self.checked_positions(list, extent)?;
-                    Array::from_shared(positions, &[shape.iter().product()])
-                }
-                Subscript::Range(range) => {
-                    let Choice::Run { first, step, len: Some(len) } = range.resolve(extent)? else { unreachable!() };
-                    let [first, step] = [first as i128, step as i128].map(Number::Integer);
-                    Array::unallocated(DType::Int64, &[len], self.device())?.sequence(first, step)?.into_array()?
-                }
-                _ => bail!(Index, "each subscript must be a list or a range of positions"),
-            });
-        }
-        if let Some(other) = lists.iter().find(|list| list.size() != lists[0].size()) {
-            bail!(Shape, "the lists of positions differ in length: {} and {}", lists[0].size(), other.size());
-        }
-        self.pointwise(&lists, lists[0].shape())
-    }
-
-    /// For each position of the other axes, the elements along `axis` that `indices` names. The two broadcast.
-    pub fn take_along_axis(&self, indices: &Array, axis: i64) -> Result<Array> {
-        let axis = super::checked_axis(axis, self.ndim())?;
-        let mismatch = || error!(Shape, "indices of shape {:?} do not fit shape {:?}", indices.shape(), self.shape());
-        if indices.ndim() != self.ndim() || indices.dtype() == DType::Bit {
-            return Err(if indices.dtype() == DType::Bit {
-                error!(Index, "the indices must be integers, not Bits")
-            } else {
-                mismatch()
-            });
-        }
-        let mut others = Shape::from_slice(self.shape());
-        others[axis] = 1;
-        let shape = crate::broadcast_shapes([&others[..], indices.shape()]).map_err(|_| mismatch())?;
-        let mut lists = Vec::new();
-        for (other, &extent) in self.shape().iter().enumerate() {
-            lists.push(if other == axis {
-                Array::from_shared(self.checked_positions(indices, extent)?.0, indices.shape())
-            } else {
-                let column: Shape = (other..self.ndim()).map(|each| if each == other { extent } else { 1 }).collect();
-                let formula = Formula::over(&column, self.device());
-                let positions = formula.positions();
-                formula.finish(positions).into_array()?
-            });
-        }
-        self.pointwise(&lists, &shape)?.dup()
-    }
-
-    /// The view whose element `i` has position `lists[axis][i]` on each axis. The lists are checked, and broadcast.
-    fn pointwise(&self, lists: &[Array], shape: &[usize]) -> Result<Array> {
-        if shape.contains(&0) {
-            return Ok(self.with_view(View::dense(shape)));
-        }
-        let located = |layout: &Layout| -> Result<View> {
-            let mut view = View {
-                layout: Layout {
-                    shape: shape.into(),
-                    strides: Strides::from_elem(0, shape.len()),
-                    offset: layout.offset,
-                },
-                terms: Vec::new(),
-            };
-            for (list, &stride) in lists.iter().zip(&layout.strides).filter(|(_, stride)| **stride != 0) {
-                view.terms.push(list.broadcast_to(shape)?.into_term(stride)?);
-            }
-            Ok(view)
-        };
-        let mut view = located(&self.view.layout)?;
-        for term in &self.view.terms {
-            let indices = Array::from_shared(term.indices.clone(), &[term.indices.len]);
-            view.terms.push(indices.with_view(located(&term.layout)?).with_few_terms()?.into_term(term.scale)?);
         }
         self.with_view(view).with_few_terms()
     }

@@ -121,9 +121,11 @@ pub unsafe fn enter(
     receiver: VALUE,
     body: fn(Call<'_>) -> Outcome<Value>,
 ) -> VALUE {
-    // SAFETY: the caller's promise; a `Value` is a `VALUE`.
-    let arguments =
-        if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(arguments.cast(), count as usize) } };
+    let arguments = match count {
+        0 => &[],
+        // SAFETY: the caller's promise; a `Value` is a `VALUE`.
+        _ => unsafe { std::slice::from_raw_parts(arguments.cast(), count as usize) },
+    };
     let call = Call { receiver: value(receiver), arguments };
     let downloads = WARNS_OF_WAITS.then(|| stats::DOWNLOADS.get());
     let exception = match catch_unwind(AssertUnwindSafe(|| body(call))) {

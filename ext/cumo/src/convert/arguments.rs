@@ -28,8 +28,8 @@ pub fn spread(arguments: &[Value]) -> SmallVec<[Value; extent::MAX_AXES + 1]> {
 /// Nil beyond the end.
 #[inline]
 pub fn entry(list: RArray, index: usize) -> Value {
-    // SAFETY: the index is checked against the length that the Array has now.
     if index < list.len() {
+        // SAFETY: the index is checked against the length that the Array has now.
         value(unsafe { rb_sys::macros::RARRAY_AREF(list.as_raw(), index as isize) })
     } else {
         nil()

@@ -187,9 +187,9 @@ impl Filling {
                 }
             } else if let Some(run) = Run::of(item)? {
                 let len = run.len.unwrap_or(usize::MAX).min(extent + 1 - position);
-                (0..len).try_for_each(|i| {
-                    Outcome::Ok(self.elements.set(place + i * span, checked_scalar(dtype, run.at(i)?)?))
-                })?;
+                for i in 0..len {
+                    self.elements.set(place + i * span, checked_scalar(dtype, run.at(i)?)?);
+                }
                 position = position - 1 + len;
             } else if is_innermost || !item.is_nil() {
                 self.elements.set(place, numbers::scalar(dtype, item)?);

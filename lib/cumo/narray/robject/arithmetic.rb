@@ -116,7 +116,11 @@ module Cumo
     def classify(&) = bits(flat_elements.map(&), shape)
 
     def bits(truths, result_shape)
-      truths.empty? ? Bit.new(result_shape) : Bit.cast(truths.map { |x| x ? 1 : 0 }).in_shape(result_shape).dup
+      if truths.empty?
+        Bit.new(result_shape)
+      else
+        Bit.cast(truths.map { |x| x ? 1 : 0 }).in_shape(result_shape).dup
+      end
     end
 
     def choose(other, comparison, nan_wins)

@@ -51,8 +51,9 @@ module Cumo
       raise ShapeError, "can't reduce an empty array of shape #{shape}" if empty?
 
       results = RObject.new(Shapes.reduce(shape, axes, keepdims)).assign(runs(axes).map(&block))
-      (type == RObject ? results : type.new(results.shape).store(results.ndim == 0 ? results.extract_cpu : results.to_a))
-        .extract
+      return results.extract if type == RObject
+
+      type.new(results.shape).store(results.ndim == 0 ? results.extract_cpu : results.to_a).extract
     end
 
     def folded(axes, nan: false, **options)
