@@ -82,6 +82,11 @@ class CorrectionsTest < CumoTest
     assert_equal [[0, 0], [0, 0]], [Bit[0, 1].eq(2), Bit[0, 1].eq(Int32[2, 3])].map(&:to_a)
   end
 
+  def test_limits_beyond_a_class_do_not_wrap
+    [[0, 256.0], [-1.0, nil], [-1, 1e5]].each { |limits| assert_equal [1, 200], UInt8[1, 200].clip(*limits).to_a }
+    assert_array Int64[2**40, 0], Cumo.where(Bit[1, 0], 2**40, 0)
+  end
+
   def test_swap_byte_keeps_the_parts_of_a_complex_number_in_place
     assert_equal [1, 2].pack("G*"), DComplex[1 + 2i].hton.to_binary
   end
@@ -93,6 +98,7 @@ class CorrectionsTest < CumoTest
     assert_equal [[3, 1, 3, 1], [9, 3, 3, 1], [[3, 1], [3, 1]]],
                  [view.tile(2), view.kron(view), NArray.vstack([view, view])].map(&:to_a)
     assert_equal 10, view.dot(view)
+    assert_equal [5, 5], DFloat[1, 2].tap { |a| a[true, :new][true, [0, 0]] = 5 }.to_a
     assert_equal [[3, 2, 1]], DFloat[DFloat[1, 2, 3].reverse].to_a
   end
 

@@ -74,6 +74,18 @@ class FoldsTest < CumoTest
     end
   end
 
+  def test_parts_of_a_product_do_not_overflow_by_themselves
+    [SFloat, DFloat, DComplex].each do |type|
+      swings = type.cast([2, 0.5] * 150_000)
+
+      assert_equal [0, 1], [type.new(1000).seq.prod.to_c, swings.prod.to_c]
+      assert_equal type.cast([2, 1] * 150_000), swings.cumprod
+      assert_equal type.zeros(100_000), type.new(100_000).seq.cumprod
+      assert_equal type.zeros(50_000), type.new(50_000, 2).seq.cumprod(axis: 0)[true, 0]
+    end
+    assert_equal [Float::INFINITY, 0], [DFloat.new(400).seq(1).prod.to_f, (1 / DFloat.new(400).seq(1)).prod.to_f]
+  end
+
   def test_a_deferred_fold_has_the_bits_of_a_stored_one
     EXTENTS.select { |shape| shape.last == 1 }.product(%i[sum var max]) do |(rows, columns), fold|
       array = SFloat.new(rows, columns).rand

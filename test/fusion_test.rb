@@ -72,6 +72,34 @@ class FusionTest < CumoTest
                     2 * m.byte_size
   end
 
+  def test_updating_one_of_few_rows_copies_only_the_row
+    m = stored(6, SIZE)
+    cost = counted { 6.times { |i| m[i, true] -= m[i - 1, true] * 0.1 } }
+
+    assert_operator cost[:allocated_bytes], :<=, 2 * m.byte_size
+  end
+
+  def test_small_results_do_not_keep_dropped_arrays_alive
+    megabytes, share = run_ruby(<<~RUBY).lines.map(&:to_f)
+      masks = Array.new(150) { Cumo::SFloat.new(1000, 1000).rand.tap { |image| Cumo.synchronize(image) } > 0.5 }
+      p Cumo.stats[:live_bytes] >> 20, masks.first.mean.to_f
+    RUBY
+
+    assert_operator megabytes, :<, 250
+    assert_in_delta 0.5, share, 0.01
+  end
+
+  def test_a_few_flat_positions_of_a_view_need_no_table
+    view = Int32.new(300, 400).seq.tap { |array| Cumo.synchronize(array) }.transpose
+    picked = nil
+
+    assert_operator counted { picked = [view[[1, -1]], view[299..301]].map(&:to_a) }[:allocated_bytes], :<, 1000
+    assert_equal [[400, 119_999], [119_600, 1, 401]], picked
+    view[[300, 2]] = [-1, -2]
+
+    assert_equal [-1, -2], [view[1, 0].to_i, view[0, 2].to_i]
+  end
+
   def adam(steps)
     x, m, v = Array.new(3) { stored(2000) }
     (1..steps).each do |t|

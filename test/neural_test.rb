@@ -66,6 +66,15 @@ class NeuralTest < CumoTest
     assert_equal [0, 1, 2, 3], (modes.map { |mode| CUDNN.const_get("CUDNN_POOLING_#{mode}") })
   end
 
+  def test_padding_takes_no_gradient_from_a_maximum
+    Cumo.with_device("cpu") do
+      x = DFloat.new(1, 1, 4, 4).fill(-Float::INFINITY)
+      y = x.max_pool(2, pad: 1)
+
+      assert_equal 9, x.max_pool_backward(y, y.new_ones, 2, pad: 1).sum.to_f
+    end
+  end
+
   def test_gradients_of_pooling
     WINDOWS.product([0, 1, 2, 3]) do |(shape, extents, options), mode|
       x = draw(shape)

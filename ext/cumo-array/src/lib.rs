@@ -11,6 +11,6 @@ mod views;
 
 pub use array::Array;
 pub use methods::*;
-pub use pending::{Recipe, fusion_is_on, set_fusion};
+pub use pending::{Recipe, fusion_is_on, set_fusion, store_hoarding_results};
 pub use storage::{Device, pressure};
 pub use views::{Axes, Range, Subscript};

@@ -140,9 +140,11 @@ impl Job<'_> {
     unsafe fn run<T: Running, const PRODUCT: bool>(&self) -> Result<()> {
         let Extents { along, inner, .. } = self.extents;
         let threads = threads::threads_for(self.plan.program.cost().saturating_mul(2));
+        // A segment's own product could overflow where the whole, after a zero say, does not.
+        let may_be_cut = !PRODUCT || self.plan.program.dtype_of(self.scan.fold.value).is_integer();
         // SAFETY: the caller's promise.
         unsafe {
-            if inner < WIDE && along * inner > SEGMENT_ELEMENTS {
+            if inner < WIDE && along * inner > SEGMENT_ELEMENTS && may_be_cut {
                 self.in_segments::<T, PRODUCT>(threads)
             } else {
                 self.in_strips::<T, PRODUCT>(threads)

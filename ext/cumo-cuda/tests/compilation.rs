@@ -176,7 +176,12 @@ fn every_shape_of_reduction_and_fold_step() {
 
 #[test]
 fn every_scan_on_every_dtype() {
-    let kinds = [([1, 1 << 20, 1], Reduction::Sum), ([7, 9, 1], Reduction::Prod), ([1, 1 << 20, 3], Reduction::Sum)];
+    let kinds = [
+        ([1, 1 << 20, 1], Reduction::Sum),
+        ([7, 9, 1], Reduction::Prod),
+        ([1, 1 << 20, 3], Reduction::Sum),
+        ([1, 1 << 20, 1], Reduction::Prod),
+    ];
     compile_all(DType::ALL.into_iter().filter(|&dtype| dtype != DType::Bit).flat_map(|dtype| {
         kinds.map(|(shape, each)| {
             let (mut program, fold) = folding(shape, dtype, each, dtype.is_inexact() && shape[2] > 1);

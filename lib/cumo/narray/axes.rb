@@ -33,6 +33,7 @@ module Cumo
     # Differences between neighbours, taken +order+ times. For Bit, whether they differ.
     def diff(order = 1, axis: -1)
       axis = check_axis(axis)
+      raise TypeError, "diff needs a whole order, not #{order.inspect}" unless order.is_a?(Integer)
       unless order.between?(0, shape[axis] - 1)
         raise ShapeError, "diff of order #{order} does not fit axis #{axis} of shape #{shape}"
       end

@@ -28,8 +28,8 @@ module Cumo
         def pool_back(x, _pooled, gradient, mode, window)
           gradient = per_channel(gradient).expand_dims(2)
           shares = if Pooling.maximum?(mode)
-                     winners = window.patches(x, -Float::INFINITY).argmax(axis: 2, keepdims: true, nan: true)
-                     Cumo.where(winners.eq(Cumo.with_device(x.device) { Int32.new(window.size, 1).seq }), gradient, 0)
+                     places = Cumo.with_device(x.device) { Int32.new(window.size, 1).seq }
+                     Cumo.where(winners(x, window).eq(places), gradient, 0)
                    else
                      spread = gradient.broadcast_to(*x.shape.first(2), window.size, gradient.shape.last)
                      spread / divisor(x, mode, window)
@@ -71,10 +71,18 @@ module Cumo
 
         def per_channel(array) = array.reshape(*array.shape.first(2), nil)
 
-        def divisor(x, mode, window)
-          return window.size if mode == Pooling::AVERAGE_WITH_PADDING
+        # 1 where a window sees the input, and 0 where it sees padding.
+        def coverage(x, window) = window.patches(x[0..0, 0..0, false].new_ones, 0)
 
-          window.patches(x[0..0, 0..0, false].new_ones, 0).sum(axis: 2, keepdims: true)
+        def divisor(x, mode, window)
+          mode == Pooling::AVERAGE_WITH_PADDING ? window.size : coverage(x, window).sum(axis: 2, keepdims: true)
+        end
+
+        # Padding may equal the maximum, but never wins.
+        def winners(x, window)
+          seen = window.patches(x, -Float::INFINITY)
+          is_highest = seen.eq(seen.max(axis: 2, keepdims: true, nan: true)) | seen.isnan
+          (coverage(x, window) * is_highest).argmax(axis: 2, keepdims: true)
         end
       end
     end

@@ -25,11 +25,13 @@ impl<'a> Input<'a> {
     }
 }
 
-/// The dtype in which inputs meet. Numbers alone meet in Int32, DFloat or DComplex.
+/// The dtype in which inputs meet. Numbers alone meet in Int32, Int64, DFloat or DComplex.
 #[inline]
 pub fn common_dtype(inputs: &[Input<'_>]) -> DType {
     let of_arrays = inputs.iter().filter_map(Input::array).map(Array::dtype).reduce(DType::upcast);
-    inputs.iter().fold(of_arrays.unwrap_or(DType::Int32), |dtype, input| match *input {
+    let is_wide = |input: &Input<'_>| matches!(input, Input::Number(Number::Integer(n)) if i32::try_from(*n).is_err());
+    let of_integers = || if inputs.iter().any(is_wide) { DType::Int64 } else { DType::Int32 };
+    inputs.iter().fold(of_arrays.unwrap_or_else(of_integers), |dtype, input| match *input {
         Input::Number(number) => with_number(dtype, number),
         Input::Array(_) => dtype,
     })
@@ -243,6 +245,9 @@ pub fn clip(array: &Array, least: Option<Input<'_>>, greatest: Option<Input<'_>>
     let dtype = array.dtype();
     let within_range = |limit| match (limit, dtype.integer_range()) {
         (Input::Number(Number::Integer(n)), Some((low, high))) => Input::Number(Number::Integer(n.clamp(low, high))),
+        (Input::Number(Number::Float(x)), Some((low, high))) if !x.is_nan() => {
+            Input::Number(Number::Integer((x as i128).clamp(low, high)))
+        }
         _ => limit,
     };
     let (least, greatest) = (least.map(within_range), greatest.map(within_range));

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::evaluate::{force, force_folds};
 use super::node::{Expression, Leaf, Node, Rows, Use, Value};
-use super::policy;
+use super::{hoarders, policy};
 use crate::array::{Array, Content};
 use crate::storage::{Block, Device, Held, Term, View};
 
@@ -210,6 +210,7 @@ impl Recipe {
             return Ok(Content::Stored(Held::new(force(&node)?)));
         }
         node.publish();
+        hoarders::watch(&node);
         Ok(Content::Pending(node))
     }
 }

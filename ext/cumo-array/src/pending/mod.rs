@@ -3,6 +3,7 @@
 mod evaluate;
 mod explain;
 mod formula;
+mod hoarders;
 mod lowering;
 mod node;
 mod policy;
@@ -11,6 +12,7 @@ mod writing;
 pub(crate) use evaluate::{FoldRequest, Grouping, force};
 pub(crate) use formula::Formula;
 pub use formula::Recipe;
+pub use hoarders::store_hoarding_results;
 pub(crate) use node::{Draws, Node, Value};
 pub(crate) use policy::is_small;
 pub use policy::{fusion_is_on, set_fusion};

@@ -61,6 +61,13 @@ pub fn is_within_caps(node: &Arc<Node>) -> bool {
     fits(census.weight, census.orphan_bytes)
 }
 
+/// The bytes that a node reads of arrays that are gone.
+pub fn orphan_bytes(node: &Arc<Node>) -> usize {
+    let mut census = Census::default();
+    census.visit(node);
+    census.orphan_bytes
+}
+
 #[derive(Default)]
 struct Census {
     nodes: SmallVec<[*const Node; MAX_OPS]>,

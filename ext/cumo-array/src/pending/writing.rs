@@ -38,7 +38,49 @@ impl OwnReads {
     }
 }
 
+/// The published nodes under a value that read a block, operands first, and how many references to it they hold.
+#[derive(Default)]
+struct SharedReads {
+    readers: Vec<Arc<Node>>,
+    count: usize,
+    seen: Vec<*const Node>,
+}
+
+impl SharedReads {
+    /// Returns the references that belong to the nearest published node above.
+    fn visit(&mut self, value: &Value, block: &Arc<Block>) -> usize {
+        match value {
+            Value::Leaf(leaf) => usize::from(Arc::ptr_eq(&leaf.block, block)),
+            Value::Node(node) if !self.seen.contains(&Arc::as_ptr(node)) => {
+                self.seen.push(Arc::as_ptr(node));
+                let below =
+                    |expression: &Expression| expression.values().iter().map(|value| self.visit(value, block)).sum();
+                let count = node.if_pending(below).unwrap_or(0);
+                if !node.is_published() || count == 0 {
+                    return count;
+                }
+                self.readers.push(Arc::clone(node));
+                self.count += count;
+                0
+            }
+            _ => 0,
+        }
+    }
+}
+
 impl Recipe {
+    /// In `m[i, true] -= 1` only the right-hand side shares the block. Storing that costs less than copying the rest.
+    fn store_readers_if_cheap(&self, block: &Arc<Block>) -> Result<()> {
+        let mut shared = SharedReads::default();
+        let own = shared.visit(&self.value, block);
+        let cost = 2 * shared.readers.iter().map(|reader| reader.size()).sum::<usize>();
+        if Arc::strong_count(block) == 1 + own + shared.count && cost <= block.len - self.formula.size().min(block.len)
+        {
+            shared.readers.iter().try_for_each(|reader| force(reader).map(drop))?;
+        }
+        Ok(())
+    }
+
     /// Overwrites the elements of an array of the recipe's dtype and shape, as if all were computed first.
     pub fn write_to(mut self, target: &Array) -> Result<()> {
         assert!(self.dtype() == target.dtype() && self.shape() == target.shape());
@@ -60,6 +102,9 @@ impl Recipe {
             return self.write_into_new(zeros, &target.view, &mut content);
         }
         let block = buffer.settle(&mut content)?;
+        if !is_whole && Arc::strong_count(block) > 1 {
+            self.store_readers_if_cheap(block)?;
+        }
         let mut own = OwnReads::default();
         own.visit(&self.value, block, &target.view);
         let is_shared = Arc::strong_count(block) > 1 + own.count;

@@ -1,6 +1,6 @@
 //! Lists of positions that are taken together, one from each, instead of in every combination.
 
-use cumo_ir::{DType, Layout, Number, Result, Shape, Strides, bail, error};
+use cumo_ir::{DType, Layout, Number, Op, Result, Shape, Strides, bail, error};
 
 use super::subscripts::{Choice, Subscript};
 use crate::array::Array;
@@ -8,6 +8,45 @@ use crate::pending::Formula;
 use crate::storage::View;
 
 impl Array {
+    /// The checked positions that a list or a range names.
+    fn listed(&self, subscript: &Subscript, extent: usize) -> Result<Array> {
+        match subscript {
+            Subscript::Array(list) => {
+                self.checked_positions(list, extent).map(|(positions, shape)| Array::from_shared(positions, &shape))
+            }
+            Subscript::Range(range) => {
+                let Choice::Run { first, step, len: Some(len) } = range.resolve(extent)? else { unreachable!() };
+                let [first, step] = [first as i128, step as i128].map(Number::Integer);
+                Array::unallocated(DType::Int64, &[len], self.device())?.sequence(first, step)?.into_array()
+            }
+            _ => bail!(Index, "each subscript must be a list or a range of positions"),
+        }
+    }
+
+    /// Whether flattening would build a table of offsets, of which a flat subscript would use only a few.
+    pub(super) fn are_few_flat_positions(&self, subscript: &Subscript) -> bool {
+        const FEW: usize = 16;
+        let count = match subscript {
+            Subscript::Array(list) => Some(list.size()),
+            Subscript::Range(range) => range.len(self.size()),
+            _ => None,
+        };
+        count.is_some_and(|count| count < self.size() / FEW)
+            && self.view.layouts().any(|layout| layout.flat_stride().is_none())
+    }
+
+    pub(super) fn at_flat_positions(&self, subscript: &Subscript) -> Result<Array> {
+        let flat = self.listed(subscript, self.size())?.cast(DType::Int64)?;
+        let on_axis = |(&extent, span): (&usize, isize)| {
+            let (formula, positions) = Formula::on(&flat)?;
+            let positions = formula.by(Op::Rem, formula.by(Op::Div, positions, span as usize), extent);
+            formula.finish(positions).into_array()
+        };
+        let lists =
+            self.shape().iter().zip(Layout::dense_strides(self.shape())).map(on_axis).collect::<Result<Vec<_>>>()?;
+        self.pointwise(&lists, flat.shape())
+    }
+
     /// The elements at equally many positions on each axis, taken together: the first of each, the second, and so on.
     pub fn at(&self, subscripts: &[Subscript]) -> Result<Array> {
         if subscripts.len() != self.ndim() || subscripts.is_empty() {
@@ -15,18 +54,8 @@ impl Array {
         }
         let mut lists = Vec::new();
         for (subscript, &extent) in subscripts.iter().zip(self.shape()) {
-            lists.push(match subscript {
-                Subscript::Array(list) => {
-                    let (positions, shape) = self.checked_positions(list, extent)?;
-                    Array::from_shared(positions, &[shape.iter().product()])
-                }
-                Subscript::Range(range) => {
-                    let Choice::Run { first, step, len: Some(len) } = range.resolve(extent)? else { unreachable!() };
-                    let [first, step] = [first as i128, step as i128].map(Number::Integer);
-                    Array::unallocated(DType::Int64, &[len], self.device())?.sequence(first, step)?.into_array()?
-                }
-                _ => bail!(Index, "each subscript must be a list or a range of positions"),
-            });
+            let list = self.listed(subscript, extent)?;
+            lists.push(list.in_shape(&[list.size()]));
         }
         if let Some(other) = lists.iter().find(|list| list.size() != lists[0].size()) {
             bail!(Shape, "the lists of positions differ in length: {} and {}", lists[0].size(), other.size());

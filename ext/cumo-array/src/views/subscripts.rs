@@ -52,6 +52,11 @@ impl Range {
     pub const ALL: Range = Range { first: None, last: None, excludes_last: false, step: 1 };
     pub const REVERSE: Range = Range { step: -1, ..Range::ALL };
 
+    /// How many positions it names on an axis, if it fits.
+    pub(super) fn len(self, extent: usize) -> Option<usize> {
+        if let Ok(Choice::Run { len, .. }) = self.resolve(extent) { len } else { None }
+    }
+
     pub(super) fn resolve(self, extent: usize) -> Result<Choice> {
         let (size, step) = (extent as i128, i128::from(self.step));
         if step == 0 {
@@ -156,6 +161,7 @@ impl Array {
                     .subscript(&[Subscript::Array(mask.dup()?.in_shape(&[mask.size()]))], keeps_axes);
             }
             &[Subscript::At(position)] if self.ndim() > 1 && !keeps_axes => return self.at_flat_position(position),
+            [only] if self.are_few_flat_positions(only) => return self.at_flat_positions(only),
             _ if rests > 1 => bail!(Index, "only one subscript may stand for the remaining axes"),
             _ if taken == 1 && rests == 0 && self.ndim() != 1 => {
                 return self.flatten()?.subscript(subscripts, keeps_axes);
@@ -246,17 +252,17 @@ impl Array {
         if extent::element_count(&shape)? == 0 {
             return Ok(self.with_view(View::dense(&shape)));
         }
-        let mut view = choose(&self.view.layout, choices, &shape);
+        let mut view = choose(&self.view.layout, choices, &shape, true);
         for term in &self.view.terms {
             let indices = Array::from_shared(term.indices.clone(), &[term.indices.len]);
-            view.terms.push(indices.with_view(choose(&term.layout, choices, &shape)).into_term(term.scale)?);
+            view.terms.push(indices.with_view(choose(&term.layout, choices, &shape, false)).into_term(term.scale)?);
         }
         self.with_view(view).with_few_terms()
     }
 }
 
 /// The view of `shape` that choices, one for each axis besides new ones, make of a layout.
-fn choose(layout: &Layout, choices: &[Choice], shape: &Shape) -> View {
+fn choose(layout: &Layout, choices: &[Choice], shape: &Shape, is_target: bool) -> View {
     let (mut offset, mut strides, mut terms) = (layout.offset, Strides::new(), Vec::new());
     let mut old_strides = layout.strides.iter().copied();
     for choice in choices {
@@ -272,7 +278,8 @@ fn choose(layout: &Layout, choices: &[Choice], shape: &Shape) -> View {
                 let (scale, mut own) = (stride(), Strides::from_elem(0, shape.len()));
                 own[strides.len()..][..listed.len()].copy_from_slice(&Layout::dense_strides(listed));
                 strides.resize(strides.len() + listed.len(), 0);
-                if scale != 0 {
+                // Without its term, a list on an axis of extent 1 would look like a broadcast, which can't be written.
+                if scale != 0 || is_target && layout.shape[layout.shape.len() - old_strides.len() - 1] == 1 {
                     terms.push(Term {
                         indices: positions.clone(),
                         layout: Layout { shape: shape.clone(), strides: own, offset: 0 },

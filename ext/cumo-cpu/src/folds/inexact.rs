@@ -113,24 +113,45 @@ rule! {
     }
 }
 
+/// A product's part is brought back by `RESCALE` once it is beyond `WIDE` or below its inverse, so no two overflow.
+const WIDE: f64 = f64::from_bits((1023 + 200) << 52);
+const RESCALE_EXPONENT: u64 = 600;
+const RESCALE: f64 = f64::from_bits((1023 + RESCALE_EXPONENT) << 52);
+
+/// Keeps `z × 2^exponent` as it is, and moves `z` toward 1.
+#[inline(always)]
+fn rescaled(z: Complex<f64>, exponent: f64) -> (Complex<f64>, f64) {
+    let (size, step) = (z.re.abs().at_least(z.im.abs()), RESCALE_EXPONENT as f64);
+    let (factor, shift) = if size > WIDE {
+        (1.0 / RESCALE, step)
+    } else if size < 1.0 / WIDE {
+        (RESCALE, -step)
+    } else {
+        (1.0, 0.0)
+    };
+    (z * factor, exponent + shift)
+}
+
 rule! {
-    /// The components. One is never multiplied in, since a complex 1 would turn an infinity into NaN.
-    Product, T::DIMENSIONS, {
+    /// A power of two, then the components that it scales. Without it, one lane could overflow while another reached
+    /// zero, and make NaN of a finite product. A complex 1 is never multiplied in, since it turns an infinity into NaN.
+    Product, 1 + T::DIMENSIONS, {
         fn empty() -> [f64; MAX_PARTS] {
-            [1.0, 0.0, 0.0, 0.0, 0.0, 0.0]
+            [0.0, 1.0, 0.0, 0.0, 0.0, 0.0]
         }
 
         fn add(state: Sums, element: T, position: i64) -> Sums {
             let [re, im] = element.or::<SKIP_NAN>([1.0, 0.0]);
-            Self::merge(state, State { parts: [re, im, 0.0, 0.0, 0.0, 0.0], position })
+            let (z, exponent) = rescaled(Complex::new(re, im), 0.0);
+            Self::merge(state, State { parts: [exponent, z.re, z.im, 0.0, 0.0, 0.0], position })
         }
 
-        fn merge(mut state: Sums, other: Sums) -> Sums {
-            let (x, y) = (Complex::new(state.parts[0], state.parts[1]), Complex::new(other.parts[0], other.parts[1]));
+        fn merge(State { parts: own, position }: Sums, State { parts: other, .. }: Sums) -> Sums {
+            let (x, y) = (Complex::new(own[1], own[2]), Complex::new(other[1], other[2]));
             let is_one = |z: Complex<f64>| (z.re == 1.0) & (z.im == 0.0);
-            let product = if is_one(x) { y } else if is_one(y) { x } else { x * y };
-            (state.parts[0], state.parts[1]) = if T::DIMENSIONS == 1 { (x.re * y.re, 0.0) } else { (product.re, product.im) };
-            state
+            let product = if T::DIMENSIONS == 1 { (x.re * y.re).into() } else if is_one(x) { y } else if is_one(y) { x } else { x * y };
+            let (z, exponent) = rescaled(product, own[0] + other[0]);
+            State { parts: [exponent, z.re, z.im, 0.0, 0.0, 0.0], position }
         }
     }
 }
@@ -267,7 +288,7 @@ macro_rules! folder {
 }
 
 folder!(sum: Sum, |parts, _| -> T { T::from_components([parts[0], parts[1]]) });
-folder!(prod: Product, |parts, _| -> T { T::from_components([parts[0], parts[1]]) });
+folder!(prod: Product, |parts, _| -> T { T::from_components([1, 2].map(|i| libm::ldexp(parts[i], parts[0].clamp(-1e4, 1e4) as i32))) });
 folder!(var: Moments, |parts, _| -> T::Real { Float::of(variance::<T>(parts)) });
 folder!(stddev: Moments, |parts, _| -> T::Real { Float::of(variance::<T>(parts).sqrt()) });
 folder!(rms: Squares, |parts, _| -> T::Real { Float::of(root_mean_square(parts)) });

@@ -58,23 +58,48 @@ template <class T, bool SKIP_NAN, bool MEAN> struct Total : Sums<Traits<T>::DIME
   }
 };
 
-template <class T, bool SKIP_NAN> struct Product : Merging<Product<T, SKIP_NAN>> {
-  double parts[2];
+// Components and a power of two that scales them, so that no part of a product overflows by itself.
+template <class T> struct Scaled {
+  static constexpr int D = Traits<T>::DIMENSIONS;
+  double parts[D], exponent;
 
-  DEVICE void start(Index) { parts[0] = 1, parts[1] = 0; }
-
-  DEVICE void times(double re, double im) {
-    if (Traits<T>::DIMENSIONS == 1) parts[0] *= re;
-    else if (parts[0] == 1 && parts[1] == 0) parts[0] = re, parts[1] = im;
-    else if (re != 1 || im != 0) {
-      const double real = parts[0] * re - parts[1] * im;
-      parts[1] = parts[0] * im + parts[1] * re, parts[0] = real;
-    }
+  static DEVICE Scaled of(T x) {
+    Scaled scaled{};
+    EACH(i, D) scaled.parts[i] = component(x, i);
+    return scaled.rescaled();
   }
 
-  DEVICE void add(T x, Index) { if (is_present<SKIP_NAN>(x)) times(component(x, 0), component(x, 1)); }
-  DEVICE void merge(const Product &other) { times(other.parts[0], other.parts[1]); }
-  DEVICE T result(double) const { return from_components<T>(parts); }
+  DEVICE Scaled rescaled() const {
+    const double size = fmax(fabs(parts[0]), fabs(parts[D - 1]));
+    Scaled scaled{{}, exponent + (size > 0x1p200 ? 600 : size < 0x1p-200 ? -600 : 0)};
+    EACH(i, D) scaled.parts[i] = parts[i] * (size > 0x1p200 ? 0x1p-600 : size < 0x1p-200 ? 0x1p600 : 1);
+    return scaled;
+  }
+
+  DEVICE Scaled operator*(const Scaled &y) const {
+    Scaled product{{parts[0] * y.parts[0]}, exponent + y.exponent};
+    if constexpr (D == 2) {
+      product.parts[0] -= parts[1] * y.parts[1], product.parts[1] = parts[0] * y.parts[1] + parts[1] * y.parts[0];
+      if (parts[0] == 1 && parts[1] == 0) EACH(i, D) product.parts[i] = y.parts[i];
+      else if (y.parts[0] == 1 && y.parts[1] == 0) EACH(i, D) product.parts[i] = parts[i];
+    }
+    return product.rescaled();
+  }
+
+  DEVICE T value() const {
+    double whole[D];
+    EACH(i, D) whole[i] = exponent == 0 ? parts[i] : ldexp(parts[i], (int)fmin(fmax(exponent, -1e4), 1e4));
+    return from_components<T>(whole);
+  }
+};
+
+template <class T, bool SKIP_NAN> struct Product : Merging<Product<T, SKIP_NAN>> {
+  Scaled<T> product;
+
+  DEVICE void start(Index) { product = {{1}, 0}; }
+  DEVICE void add(T x, Index) { if (is_present<SKIP_NAN>(x)) product = product * Scaled<T>::of(x); }
+  DEVICE void merge(const Product &other) { product = product * other.product; }
+  DEVICE T result(double) const { return product.value(); }
 };
 
 template <class T, bool SKIP_NAN> struct kahan_sum : Merging<kahan_sum<T, SKIP_NAN>> {

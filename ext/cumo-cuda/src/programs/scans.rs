@@ -18,7 +18,12 @@ const NODE_BYTES: usize = 64;
 const ENOUGH_THREADS: usize = 1 << 18;
 const LEAST_SEGMENT: usize = 32;
 
-/// The dtype of running values.
+/// Whether running values carry a power of two. No dtype holds that, so such columns are not cut into segments.
+pub fn is_scaled(reduction: Reduction, dtype: DType) -> bool {
+    reduction == Reduction::Prod && dtype.is_inexact()
+}
+
+/// The dtype of other running values.
 pub fn wide(dtype: DType) -> DType {
     match dtype.family() {
         Family::Float => DType::DFloat,
@@ -43,7 +48,7 @@ pub fn plan(program: &Program, scan: &Scan) -> Plan {
             ..Plan::new(Design::new(program, shape, size), launch, blocks)
         };
     }
-    if outer * inner < ENOUGH_THREADS / 4 && along > 4 * LEAST_SEGMENT {
+    if outer * inner < ENOUGH_THREADS / 4 && along > 4 * LEAST_SEGMENT && !is_scaled(scan.fold.reduction, dtype) {
         launch.segment_len = (size / ENOUGH_THREADS).max(LEAST_SEGMENT);
         launch.segments = along.div_ceil(launch.segment_len);
     }

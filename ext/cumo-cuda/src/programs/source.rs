@@ -215,7 +215,9 @@ fn folds(text: &mut String, design: &Design) {
 }
 
 fn scan(text: &mut String, (fold, dtype): (Fold, DType)) {
-    line!(text, "using Element = {};\nusing Wide = {};", type_name(dtype), type_name(scans::wide(dtype)));
+    let wide =
+        if scans::is_scaled(fold.reduction, dtype) { "fold::Scaled<Element>" } else { type_name(scans::wide(dtype)) };
+    line!(text, "using Element = {};\nusing Wide = {wide};", type_name(dtype));
     line!(text, "constexpr bool IS_PRODUCT = {}, SKIP_NAN = {};", fold.reduction == Reduction::Prod, fold.skip_nan);
     line!(
         text,

@@ -7,7 +7,7 @@ template <int ROWS> DEVICE void take(const Parameters &p, Wide &running, Index f
   tile.run(p);
   EACH(k, ROWS) {
     running = join(running, widened(scanned(tile, k)));
-    if (p.launch.outputs[0] != nullptr) ((Element *)p.launch.outputs[0])[flat + k * inner] = cast<Element>(running);
+    if (p.launch.outputs[0] != nullptr) ((Element *)p.launch.outputs[0])[flat + k * inner] = narrowed(running);
   }
 }
 

@@ -16,6 +16,8 @@ struct alignas(32) Published {
   u32 is_ready;
 };
 
+static_assert(sizeof(Published) <= 64);
+
 DEVICE Carry warp_running(Carry carry) {
   EACH(round, 5) {
     const Carry below = from_below(carry, 1 << round);
@@ -115,7 +117,7 @@ KERNEL(THREADS) run(const __grid_constant__ Parameters p) {
     total = total.then(same_bits<Carry>(of_warps[other]));
   }
   if constexpr (IS_SEGMENTED) before = look_back((Published *)launch.scratch, block, total).then(before);
-  run_through(stretch, lane == 0 ? before : before.then(below), row_starts, [](Element &to, Wide value) { to = cast<Element>(value); });
+  run_through(stretch, lane == 0 ? before : before.then(below), row_starts, [](Element &to, Wide value) { to = narrowed(value); });
   __syncwarp();
 
 #pragma unroll 2

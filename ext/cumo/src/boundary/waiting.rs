@@ -60,7 +60,12 @@ fn relieve_pressure() -> Outcome<()> {
 
 fn collect(collection: Collection) -> Outcome<()> {
     let options = kwargs!(&ruby(), "full_mark" => collection == Collection::Major);
-    Ok(ruby().module_gc().funcall::<_, _, Value>("start", (options,)).map(drop)?)
+    ruby().module_gc().funcall::<_, _, Value>("start", (options,))?;
+    if collection == Collection::Major && cumo_array::store_hoarding_results().is_err() {
+        // If this fails too, the results stay pending, and their own readers will hear of it.
+        let _ = without_lock(&mut cumo_array::store_hoarding_results, FIRST_GRACE)?;
+    }
+    Ok(())
 }
 
 #[cold]

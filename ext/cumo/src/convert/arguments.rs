@@ -14,14 +14,12 @@ use super::numbers::{self, fixnum};
 use crate::boundary::{Call, Outcome, nil, protect, ruby, value};
 use crate::object::Object;
 
-/// The arguments, or the elements of the one Array among them. Ruby may move them once it is called again.
+/// The arguments, or the elements of the one Array among them: as many as there can be axes, and one more.
 pub fn spread(arguments: &[Value]) -> SmallVec<[Value; extent::MAX_AXES + 1]> {
     let limit = extent::MAX_AXES + 1;
-    match arguments {
-        &[only] if let Some(list) = RArray::from_value(only) => {
-            (0..list.len().min(limit)).map(|index| entry(list, index)).collect()
-        }
-        _ => arguments.iter().copied().take(limit).collect(),
+    match arguments.first().filter(|_| arguments.len() == 1).and_then(|&only| RArray::from_value(only)) {
+        Some(list) => (0..list.len().min(limit)).map(|index| entry(list, index)).collect(),
+        None => arguments.iter().copied().take(limit).collect(),
     }
 }
 
