@@ -85,12 +85,11 @@ pub fn create_context(flags: u32, device: i32) -> Result<usize> {
         .map(|()| context.0 as usize)
 }
 
-/// The thread's context. If it has none, that is now the GPU's own.
-pub fn current_context(gpu: &Gpu) -> Result<usize> {
+/// The thread's context, or 0.
+pub fn current_context() -> Result<usize> {
     let mut context = NULL;
     // SAFETY: as above.
-    unsafe { driver!(c"cuCtxGetCurrent", &raw mut context)? };
-    if context.0.is_null() { gpu.make_current().and_then(|()| current_context(gpu)) } else { Ok(context.0 as usize) }
+    started().and_then(|()| unsafe { driver!(c"cuCtxGetCurrent", &raw mut context) }).map(|()| context.0 as usize)
 }
 
 /// The driver reads an image up to where its headers say, or up to a NUL.

@@ -14,7 +14,7 @@ pub fn define(driver: Value) {
     singleton_methods!(driver, {
         "cuDeviceGet" => |call| Ok(from_integer(direct::device(int(call.exactly::<1>()?[0])?)?.into())),
         "cuCtxCreate" => create_context,
-        "cuCtxGetCurrent" => |call| call.exactly::<0>().and_then(|_| Ok(from_size(direct::current_context(current_gpu()?)?))),
+        "cuCtxGetCurrent" => current_context,
         "cuLinkCreate" => |call| call.exactly::<0>().and_then(|_| Ok(from_integer(direct::link_create(current_gpu()?)?.into()))),
         "cuLinkAddData" => add_data,
         "cuLinkAddFile" => add_file,
@@ -51,6 +51,15 @@ fn path(given: Value) -> Outcome<CString> {
 fn create_context(call: Call<'_>) -> Outcome<Value> {
     let [flags, device] = call.exactly()?;
     Ok(from_size(direct::create_context(int(flags)? as u32, int(device)?)?))
+}
+
+/// A thread without a context gets the current GPU's own.
+fn current_context(call: Call<'_>) -> Outcome<Value> {
+    call.exactly::<0>()?;
+    if direct::current_context()? == 0 {
+        current_gpu()?.make_current()?;
+    }
+    Ok(from_size(direct::current_context()?))
 }
 
 fn add_data(call: Call<'_>) -> Outcome<Value> {
