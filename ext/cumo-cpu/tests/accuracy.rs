@@ -11,7 +11,7 @@ fn arguments<F: Float>(seed: u64) -> impl Iterator<Item = F> {
     let (count, mut state) = (specials.len(), seed);
     (0..SAMPLES).map(move |index| {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        let (bits, unit) = (state ^ state >> 29, (state >> 11) as f64 / (1u64 << 52) as f64 - 1.0);
+        let (bits, unit) = (state ^ (state >> 29), (state >> 11) as f64 / (1u64 << 52) as f64 - 1.0);
         match index % 4 {
             _ if index < count * count => specials[if seed == 1 { index / count } else { index % count }],
             0 => F::with_bits(F::low_bits(bits)),
@@ -80,7 +80,7 @@ within! { 0.0; rem(x, y) = libm::fmod(x, y); mantissa(x) = libm::frexp(x).0; }
 
 #[test]
 fn normal_draws_invert_the_distribution() {
-    for word in (0..63).map(|shift| (u64::MAX >> 1) / 3 * 2 >> shift) {
+    for word in (0..63).map(|shift| ((u64::MAX >> 1) / 3 * 2) >> shift) {
         let tail = |draw: f64| libm::erfc(draw / std::f64::consts::SQRT_2);
         let (double, single) = (real::standard_normal::<f64>(word), real::standard_normal::<f32>((word >> 32) as u32));
         assert!((tail(double) / ((word as f64 + 0.5) / 2f64.powi(63)) - 1.0).abs() < 1e-12, "{word}");
