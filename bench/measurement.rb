@@ -2,17 +2,17 @@
 
 require "json"
 require "open3"
-require "tmpdir"
 
 module Bench
   # A median time, and enough of the result to tell whether two sides computed the same.
   Measurement = Struct.new(:seconds, :digest, keyword_init: true) do
-    def self.of(&)
-      timed(&)
+    # Warms up for some seconds, and then runs for as long again.
+    def self.of(seconds: 0.3, &body)
+      timed(&body)
       warm_up = 0
-      warm_up += timed(&).first while warm_up < 0.3
-      seconds, result = timed(&)
-      times = Array.new((0.3 / seconds).to_i.clamp(5, 200)) { timed(&).first }
+      warm_up += timed(&body).first while warm_up < seconds
+      once, result = timed(&body)
+      times = Array.new((seconds / once).to_i.clamp(5, 200)) { timed(&body).first }
       new(seconds: times.sort[times.size / 2], digest: digest(result))
     end
 
@@ -29,22 +29,22 @@ module Bench
     end
 
     # The allowance is for peers that accumulate in single precision, and for different random numbers.
-    def agrees_with?(other) = digest[0] == other.digest[0] && (digest[1] - other.digest[1]).abs <= 2e-3 * digest[1].abs
+    def agrees_with?(other)
+      size, sum = other.digest
+      digest[0] == size && (digest[1] - sum).abs <= 2e-3 * digest[1].abs
+    end
   end
 
   # The Python process that runs the other libraries on the same inputs.
   class Peers
     DTYPES = { Cumo::SFloat => "float32", Cumo::DFloat => "float64", Cumo::SComplex => "complex64",
-               Cumo::Int32 => "int32" }.freeze
+               Cumo::Int32 => "int32", Cumo::UInt8 => "uint8" }.freeze
 
     attr_reader :names
 
-    def self.open(inputs, device, without: [])
-      Dir.mktmpdir("cumo-bench") do |directory|
-        write_inputs(inputs, directory)
-        Open3.popen2(ENV.fetch("PYTHON", "python3"), File.join(__dir__, "peers.py"), device, directory) do |to, from, _|
-          return yield new(to, from, without)
-        end
+    def self.open(script, *arguments, without: [])
+      Open3.popen2(ENV.fetch("PYTHON", "python3"), "-B", File.join(__dir__, script), *arguments) do |to, from, _|
+        yield new(to, from, without)
       end
     rescue Errno::ENOENT => e
       warn "No peers to compare with: #{e.message}"
@@ -52,7 +52,7 @@ module Bench
     end
 
     def self.write_inputs(inputs, directory)
-      arrays = Inputs::STORED.to_h { |name| [name, inputs.public_send(name)] }
+      arrays = inputs.class::STORED.to_h { |name| [name, inputs.public_send(name)] }
       arrays.each { |name, array| File.binwrite(File.join(directory, name.to_s), array.to_binary) }
       layouts = arrays.transform_values { |array| [DTYPES.fetch(array.class), array.shape] }
       File.write(File.join(directory, "inputs.json"), JSON.generate(layouts))
@@ -65,11 +65,11 @@ module Bench
     end
 
     # Each peer's measurement, by its name.
-    def measure(workload)
+    def measure(request)
       return {} if names.empty?
 
-      @to.puts JSON.generate([workload.name, names])
-      answer = @from.gets or raise "the peers failed on #{workload.name}"
+      @to.puts JSON.generate([request, names])
+      answer = @from.gets or raise "the peers failed on #{request}"
       JSON.parse(answer).transform_values { |fields| Measurement.new(**fields.transform_keys(&:to_sym)) }
     end
   end

@@ -4,6 +4,7 @@ Arguments: "cpu" or "cuda", and the directory of the inputs. It prints the peers
 workload name on stdin with their median seconds and a digest of their results, all as lines of JSON.
 """
 
+import functools
 import importlib
 import json
 import statistics
@@ -121,6 +122,39 @@ def chains(peer, v, compiled):
     }
 
 
+def toolbox(xp, fft, sparse, v):
+    n = len(v.a)
+
+    @functools.cache
+    def poisson():
+        side = round((n // 4) ** (1 / 3))
+        point, steps = xp.arange(side**3), [1, side, side * side]
+        bands = [-(point[:-step] // step % side != side - 1).astype(float) for step in steps]
+        return sparse.diags([xp.full(side**3, 6.0), *bands, *bands], [0, *steps, *(-step for step in steps)]).tocsr()
+
+    @functools.cache
+    def scattered():
+        places = xp.arange(n // 4, dtype=xp.int32) // 16, v.idx % (n // 64)
+        return sparse.coo_matrix((v.d[: n // 4], places), shape=(n // 64, n // 64)).tocsr()
+
+    def times_vector(matrix):
+        return sparse and (lambda: matrix() @ v.d[: matrix().shape[1]])
+
+    return {
+        "fft": lambda: fft.fft(v.z[: n // 4]),
+        "fft_prime": lambda: fft.fft(v.z[:100_003]),
+        "fft_rows": lambda: fft.fft(v.zm),
+        "ifft_rows": lambda: fft.ifft(v.zm),
+        "fft2": lambda: fft.fft2(v.zm),
+        "rfft_f64": lambda: fft.rfft(v.d.reshape(v.m.shape)),
+        **dict.fromkeys(["csr", "hybrid", "compressed"], times_vector(poisson)),
+        "csr_scattered": times_vector(scattered),
+        "solve": lambda: xp.linalg.solve(v.system, v.d[: len(v.system)]),
+        "eigh": lambda: xp.linalg.eigh(v.dense)[0],
+        "svd": lambda: xp.linalg.svd(v.dense)[1],
+    }
+
+
 def inputs(peer, directory):
     v = SimpleNamespace()
     for name, (dtype, shape) in json.loads((directory / "inputs.json").read_text()).items():
@@ -134,16 +168,20 @@ def find_peers(device, directory):
     """Each peer's name, with its adapter and its workloads."""
     found = {}
 
-    def add(name, peer):
+    def add(name, peer, *tools):
         v = inputs(peer, directory)
         found[name] = (peer, single_operations(peer, v) | chains(peer, v, compiled=False))
+        if tools:
+            found[name][1].update(toolbox(peer.xp, *tools, v))
         return v
 
     if device == "cpu":
-        add(f"NumPy {numpy.__version__}", like_numpy(numpy, optional("scipy.special")))
+        add(f"NumPy {numpy.__version__}", like_numpy(numpy, optional("scipy.special")),
+            optional("scipy.fft") or numpy.fft, optional("scipy.sparse"))
         return found
     if cupy := optional("cupy"):
-        add(f"CuPy {cupy.__version__}", like_numpy(cupy, optional("cupyx.scipy.special")))
+        add(f"CuPy {cupy.__version__}", like_numpy(cupy, optional("cupyx.scipy.special")),
+            cupy.fft, optional("cupyx.scipy.sparse"))
     if (torch := optional("torch")) and torch.cuda.is_available():
         peer = like_torch(torch)
         v = add(f"PyTorch {torch.__version__.split('+')[0]}", peer)
@@ -157,7 +195,7 @@ def digest(peer, result):
     return [len(magnitudes), float((magnitudes * (peer.positions(len(magnitudes)) % 7 + 1)).sum())]
 
 
-def measure(peer, body):
+def measure(peer, body, duration=SECONDS):
     def timed():
         start = time.perf_counter()
         result = body()
@@ -166,20 +204,28 @@ def measure(peer, body):
 
     timed()
     warm_up = 0
-    while warm_up < SECONDS:
+    while warm_up < duration:
         warm_up += timed()[0]
     seconds, result = timed()
-    runs = min(max(int(SECONDS / seconds), LEAST_RUNS), MOST_RUNS)
+    runs = min(max(int(duration / seconds), LEAST_RUNS), MOST_RUNS)
     return {"seconds": statistics.median(timed()[0] for _ in range(runs)), "digest": digest(peer, result)}
+
+
+def serve(names, answer):
+    print(json.dumps(list(names)), flush=True)
+    for line in sys.stdin:
+        print(json.dumps(answer(*json.loads(line))), flush=True)
 
 
 def main():
     peers = find_peers(sys.argv[1], Path(sys.argv[2]))
-    print(json.dumps(list(peers)), flush=True)
-    for line in sys.stdin:
-        name, wanted = json.loads(line)
+
+    def answer(name, wanted):
         bodies = {label: (peer, workloads.get(name)) for label, (peer, workloads) in peers.items() if label in wanted}
-        print(json.dumps({label: measure(peer, body) for label, (peer, body) in bodies.items() if body}), flush=True)
+        return {label: measure(peer, body) for label, (peer, body) in bodies.items() if body}
+
+    serve(peers, answer)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -4,11 +4,12 @@
 # Times the workloads on this gem and on whichever of NumPy (on the CPU), CuPy, PyTorch and torch.compile (on a GPU)
 # are installed, and checks that all computed the same.
 #
-#   ruby bench/run.rb [--side S] [--without PEER] [WORKLOAD...]
+#   ruby bench/run.rb [--side S] [--without PEER] [WORKLOAD | single | chain | toolbox]...
 
 $LOAD_PATH.unshift(File.expand_path("../lib", __dir__))
 
 require "optparse"
+require "tmpdir"
 require "cumo/narray"
 require_relative "workloads"
 require_relative "measurement"
@@ -50,7 +51,7 @@ module Bench
       before = Cumo.stats[:allocated_bytes]
       Cumo.synchronize(@inputs.instance_exec(&workload.body))
       allocated = Cumo.stats[:allocated_bytes] - before
-      Row.new(workload, own, @peers.measure(workload), allocated)
+      Row.new(workload, own, @peers.measure(workload.name), allocated)
     end
 
     def print_row(row)
@@ -82,13 +83,17 @@ module Bench
       parser.on("--side S", Integer, "arrays have S * S elements") { |side| options[:side] = side }
       parser.on("--without PEER", "such as torch.compile") { |name| options[:without] << name }
     end.parse(arguments)
-    workloads = names.map do |name|
-      WORKLOADS.find { |each| each.name == name } or abort "There is no workload #{name}."
+    workloads = names.flat_map do |name|
+      found = WORKLOADS.select { |each| [each.name, each.kind.to_s].include?(name) }
+      found.empty? ? abort("There is no workload #{name}.") : found
     end
     puts Cumo.info
     inputs = Inputs.new(options[:side], device == "cpu" ? 1024 : 4096)
-    Peers.open(inputs, device, without: options[:without]) do |peers|
-      Report.new(inputs, peers).run(names.empty? ? WORKLOADS : workloads).all? { |row| row.disagreeing.empty? }
+    Dir.mktmpdir("cumo-bench") do |directory|
+      Peers.write_inputs(inputs, directory)
+      Peers.open("peers.py", device, directory, without: options[:without]) do |peers|
+        Report.new(inputs, peers).run(names.empty? ? WORKLOADS : workloads).all? { |row| row.disagreeing.empty? }
+      end
     end
   end
 end

@@ -9,7 +9,7 @@ module Bench
   class Inputs
     include Cumo::NMath
 
-    STORED = %i[a b c d z idx g h points centres].freeze
+    STORED = %i[a b c d z idx g h points centres system dense].freeze
     attr_reader(*STORED, :m, :zm, :tall, :n)
 
     def initialize(side, matrix_side)
@@ -21,6 +21,7 @@ module Bench
       @idx = Cumo::Int32.new(n / 4).rand(n)
       @g, @h = Array.new(2) { Cumo::SFloat.new(matrix_side, matrix_side).rand }
       @points, @centres = [n / 256, 32].map { |count| Cumo::SFloat.new(count, 16).rand }
+      @system, @dense = [2, 1].map { |scale| Cumo::DFloat.new(scale * side / 4, scale * side / 4).rand(-1, 1) }
       Cumo.synchronize(STORED.map { |name| send(name) })
       @m, @zm = [a, z].map { |array| array.reshape(side, side) }
       @tall = a.reshape(n / 4, 4)
@@ -52,12 +53,34 @@ module Bench
 
     def nearest_centre = ((points[true, :new, true] - centres[:new, true, true])**2).sum(axis: 2).argmin(axis: 1)
 
+    # The seven-point Laplacian on a cube of about N / 4 points.
+    def poisson(format)
+      (@poisson ||= {})[format] ||= begin
+        side = Math.cbrt(n / 4).round
+        point = Cumo::Int32.new(side**3).seq
+        bands = [1, side, side * side].flat_map do |step|
+          [step, -step].product([-Cumo::DFloat.cast((point[0...-step] / step % side).ne(side - 1))])
+        end
+        Cumo::Sparse.from_diagonals({ 0 => 6.0, **bands.to_h }, shape: [side**3] * 2, format: format)
+      end
+    end
+
+    # Sixteen entries a row, at random columns.
+    def scattered
+      @scattered ||= Cumo::Sparse.from_triplets(Cumo::Int32.new(n / 4).seq / 16, idx % (n / 64), d[0...n / 4],
+                                                shape: [n / 64] * 2)
+    end
+
+    def times_vector(matrix) = matrix.dot(d[0...matrix.shape[1]])
+
     def small_steps = 1000.times.inject(a[0...1000].dup) { |x, _| (x * 0.999) + 0.001 }
   end
 
   def self.single(name, passes, &body) = Workload.new(name, :single, passes, body)
 
   def self.chain(name, passes, &body) = Workload.new(name, :chain, passes, body)
+
+  def self.tool(name, &body) = Workload.new(name, :toolbox, nil, body)
 
   # One read and one write: the yardstick for all rows. A `dup` would share its memory.
   COPY = single("copy", 2) { -a }
@@ -92,6 +115,19 @@ module Bench
     chain("layernorm", 2) { layernorm },
     chain("heat", 20) { heat },
     chain("nearest_centre", nil) { nearest_centre },
-    chain("small_steps", nil) { small_steps }
+    chain("small_steps", nil) { small_steps },
+    tool("fft") { Cumo::FFT.fft(z[0...n / 4]) },
+    tool("fft_prime") { Cumo::FFT.fft(z[0...100_003]) },
+    tool("fft_rows") { Cumo::FFT.fft(zm) },
+    tool("ifft_rows") { Cumo::FFT.ifft(zm) },
+    tool("fft2") { Cumo::FFT.fft2(zm) },
+    tool("rfft_f64") { Cumo::FFT.rfft(d.reshape(m.shape)) },
+    tool("csr") { times_vector(poisson(:csr)) },
+    tool("hybrid") { times_vector(poisson(:hybrid)) },
+    tool("compressed") { times_vector(poisson(:compressed)) },
+    tool("csr_scattered") { times_vector(scattered) },
+    tool("solve") { Cumo::Linalg.solve(system, d[0...system.shape[0]]) },
+    tool("eigh") { Cumo.synchronize(result = Cumo::Linalg.eigh(dense, uplo: "L")).then { result.first } },
+    tool("svd") { Cumo.synchronize(result = Cumo::Linalg.svd(dense)).then { result.first } }
   ].freeze
 end

@@ -6,9 +6,9 @@ require "support/corpus"
 class ConformanceTest < CumoTest
   FAILURES_SHOWN = 10
 
-  Corpus.topics.each do |topic|
-    define_method("test_#{topic}") do
-      cases = Corpus.cases(topic)
+  Corpus::FILES.each do |file|
+    define_method("test_#{file.delete_suffix(".jsonl").tr("/", "_")}") do
+      cases = Corpus.cases(file)
       failures = in_compatible_mode { cases.filter_map { |entry| Corpus.failure(entry) } }
 
       refute_empty cases

@@ -167,6 +167,21 @@ class CudaTest < CumoTest
     assert_equal "[true, nil, 3]\n", output
   end
 
+  def test_an_unusable_library_disables_only_what_needs_it
+    skip_without_gpu
+    Dir.mktmpdir do |directory|
+      unrelated = File.read("/proc/self/maps")[%r{/\S*/libm[.-]\S*}]
+      %w[cufft cusolver].each { |name| File.symlink(unrelated, "#{directory}/lib#{name}.so") }
+      output = run_ruby(<<~RUBY, env: { "LD_LIBRARY_PATH" => "#{directory}:#{ENV.fetch("LD_LIBRARY_PATH", nil)}" })
+        a = Cumo::DFloat.eye(2)
+        [-> { Cumo::FFT.fft(a) }, -> { Cumo::Linalg.inv(a) }].each { |call| call.call rescue puts "\#{$!.class} \#{$!}" }
+        p a.dot(a).sum.to_i
+      RUBY
+
+      assert_match(/\A(Cumo::CUDA::RuntimeError).*nvidia-cufft.*\n\1.*nvidia-cusolver.*\n2\n\z/, output)
+    end
+  end
+
   def test_linking_and_loading
     skip_without_gpu
     ptx = CUDA::Compiler.new.compile_using_nvrtc(SOURCE)
@@ -180,7 +195,7 @@ class CudaTest < CumoTest
         loaded = CUDA::Module.new do |mod|
           mod.public_send(*call)
 
-          assert_equal [[42].pack("l"), nil], [mod.get_global_var("answer"), mod.get_function("bump")]
+          assert_equal [[42].pack("l"), "bump"], [mod.get_global_var("answer"), mod.get_function("bump").name]
         end
 
         assert_nil loaded.unload

@@ -34,6 +34,20 @@ class NumoTest < CumoTest
                  run_ruby("a = Marshal.load(#{dump.dump}.b); p [a.class, a.to_a]", feature: "cumo/numo")
   end
 
+  def test_the_companion_gems_are_served_once_they_are_required
+    output = run_ruby(<<~RUBY, feature: "cumo/numo")
+      p %i[Linalg Pocketfft Random].any? { |name| Numo.const_defined?(name, false) }
+      %w[linalg/autoloader linalg pocketfft random].each { |name| require "numo/\#{name}" }
+      p Numo::Linalg::VERSION >= "0.1.4", Numo::Linalg.solve(Numo::DFloat.zeros(1, 1), Numo::DFloat[3]).to_a
+      p Numo::Linalg.dot(Numo::Int32[1, 2], Numo::Int32[3, 4]), Numo::Linalg::LapackError < StandardError
+      p Numo::Pocketfft.irfft(Numo::Pocketfft.rfft(Numo::SFloat[1, 2])).then { |a| [a.class, a.to_a] }
+      p Numo::Random::Generator.new(seed: 1).then { |g| [g.algorithm, g.poisson(shape: 2, dtype: :int8).class] }
+    RUBY
+
+    assert_equal ["false", "true", "[3.0]", "11.0", "true", "[Cumo::DFloat, [1.0, 2.0]]", '["pcg64", Cumo::Int8]'],
+                 output.lines(chomp: true)
+  end
+
   def test_it_refuses_to_stand_in_for_a_numo_that_is_loaded
     _, errors, status = capture_ruby("-e", "#{STAND_IN}; require 'cumo/numo'")
 

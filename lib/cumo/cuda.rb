@@ -17,7 +17,13 @@ module Cumo
       CU_JIT_INPUT_FATBINARY = 2
       CU_JIT_INPUT_OBJECT = 3
       CU_JIT_INPUT_LIBRARY = 4
+
+      private_class_method :launch, :parameter_sizes
     end
+
+    autoload :ElementwiseKernel, "cumo/cuda/elementwise_kernel"
+    autoload :Function, "cumo/cuda/function"
+    autoload :ReductionKernel, "cumo/cuda/reduction_kernel"
 
     # Empty, as in Cumo. Matrix products are `gemm` and `dot`.
     module Cublas; end

@@ -1,3 +1,28 @@
 # frozen_string_literal: true
 
 require "cumo/blas"
+require_relative "linalg/arguments"
+require_relative "linalg/eigen"
+require_relative "linalg/factors"
+require_relative "linalg/functions"
+require_relative "linalg/norms"
+require_relative "linalg/singular"
+require_relative "linalg/systems"
+
+module Cumo
+  # Linear algebra on matrices of floats or complex numbers, with the interface of Numo::Linalg. Integers become DFloat.
+  module Linalg
+    # A matrix that is singular or indefinite where it must not be, or an iteration that did not converge.
+    class LapackError < StandardError; end
+
+    include Eigen
+    include Factors
+    include Functions
+    include Norms
+    include Singular
+    include Systems
+    extend self # rubocop:disable Style/ModuleFunction
+
+    private_constant :Arguments
+  end
+end

@@ -11,4 +11,8 @@ require_relative "cuda"
 
 module Cumo
   autoload :Blas, "cumo/blas"
+  autoload :FFT, "cumo/fft"
+  autoload :Linalg, "cumo/linalg"
+  autoload :Random, "cumo/random"
+  autoload :Sparse, "cumo/sparse"
 end

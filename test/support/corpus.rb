@@ -4,13 +4,12 @@ require "json"
 
 # Reads and judges the cases under test/conformance, whose README gives the format.
 module Corpus
-  DIRECTORY = File.expand_path("../conformance", __dir__)
+  # The corpus, and the answers recorded from NumPy and SciPy.
+  FILES = Dir.glob("{conformance/*,recorded/{fft,linalg,sparse}}.jsonl", base: File.dirname(__dir__)).freeze
 
   class << self
-    def topics = Dir.glob("*.jsonl", base: DIRECTORY).map { |file| File.basename(file, ".jsonl") }
-
-    def cases(topic)
-      File.foreach(File.join(DIRECTORY, "#{topic}.jsonl"), encoding: "UTF-8").map { |line| JSON.parse(line) }
+    def cases(file)
+      File.foreach(File.expand_path("../#{file}", __dir__), encoding: "UTF-8").map { |line| JSON.parse(line) }
     end
 
     # What went wrong with a case, or nil if it passes.

@@ -215,6 +215,17 @@ impl Array {
         }
     }
 
+    /// A dense block that nothing else can reach. A temporary gives up its own.
+    pub(crate) fn into_block(self) -> Result<Block> {
+        let (block, size) = (self.dense_block()?, self.size());
+        drop(self);
+        if block.len == size {
+            Arc::try_unwrap(block).or_else(|shared| shared.copy_of_first(size))
+        } else {
+            block.copy_of_first(size)
+        }
+    }
+
     /// The layout, if it says all about where the elements lie.
     pub(crate) fn plain_layout(&self) -> Option<&Layout> {
         self.view.terms.is_empty().then_some(&self.view.layout)

@@ -10,7 +10,7 @@ use cumo_ir::{Address, Result, bail, error};
 use crate::Gpu;
 use crate::runtime::compiler::{Unit, c_string};
 use crate::runtime::driver::{self, DRIVER, check_code};
-use crate::runtime::lock;
+use crate::runtime::{Grid, Kernel, lock};
 
 pub type Handle = u64;
 
@@ -176,6 +176,53 @@ pub fn module_function(handle: Handle, name: &str) -> Result<usize> {
     })
 }
 
+/// Whether a call would have to wait for another thread's.
+pub fn is_busy() -> bool {
+    RESOURCES.try_lock().is_err()
+}
+
+pub fn module_gpu(handle: Handle) -> Result<&'static Gpu> {
+    with!(handle, "module", &Resource::Module(gpu, _) => Ok(gpu))
+}
+
+/// A function of a live module, and the bytes of each of its parameters.
+fn function_in(gpu: &Gpu, module: Pointer, name: &str) -> Result<(Pointer, Vec<usize>)> {
+    let (symbol, mut function, mut sizes) = (c_string(name)?, NULL, Vec::new());
+    gpu.make_current()?;
+    // SAFETY: the context is current, and the types are those of the driver's header.
+    unsafe {
+        check_code(
+            call_by_name!(DRIVER, c"cuModuleGetFunction", (&raw mut function, module, symbol.as_ptr())),
+            format_args!("finding kernel {name}"),
+        )?;
+        let (mut offset, mut size) = (0usize, 0usize);
+        // The driver gives their number only by refusing the index after the last.
+        while call_by_name!(DRIVER, c"cuFuncGetParamInfo", (function, sizes.len(), &raw mut offset, &raw mut size)) == 0
+        {
+            sizes.push(size);
+        }
+    }
+    Ok((function, sizes))
+}
+
+pub fn parameter_sizes(handle: Handle, name: &str) -> Result<Vec<usize>> {
+    with!(handle, "module", &Resource::Module(gpu, module) => function_in(gpu, module, name).map(|(_, sizes)| sizes))
+}
+
+/// Queues a user's kernel. What it does with its arguments can harm the GPU's memory, but not the host's.
+pub fn launch(handle: Handle, name: &str, grid: Grid, arguments: &[Vec<u8>]) -> Result<()> {
+    with!(handle, "module", &Resource::Module(gpu, module) => {
+        let (function, sizes) = function_in(gpu, module, name)?;
+        let given: Vec<_> = arguments.iter().map(Vec::len).collect();
+        if given != sizes {
+            bail!(Argument, "kernel {name} takes arguments of {sizes:?} bytes, not {given:?}");
+        }
+        let mut pointers: Vec<_> = arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
+        // SAFETY: the function is live and this GPU's, and the arguments have its parameters' sizes.
+        unsafe { gpu.launch_foreign(Kernel::named(name), function.0.cast(), grid, &mut pointers) }
+    })
+}
+
 /// The bytes of a global variable.
 pub fn module_global(handle: Handle, name: &str) -> Result<Vec<u8>> {
     with!(handle, "module", &Resource::Module(gpu, module) => {
@@ -193,8 +240,8 @@ pub fn module_global(handle: Handle, name: &str) -> Result<Vec<u8>> {
 
 pub fn module_unload(handle: Handle) -> Result<()> {
     with!(handle, "module", &Resource::Module(gpu, module) => {
-        gpu.make_current()?;
-        // SAFETY: as above, and the handle is forgotten.
+        gpu.wait()?;
+        // SAFETY: the context is current, no kernel of the module is running, and the handle is forgotten.
         unsafe { driver!(c"cuModuleUnload", module) }
     }, take)
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use cumo_cuda::runtime::compiler::Compiler;
-use cumo_ir::routines::{Bincount, Positions, Routine, Sort};
+use cumo_ir::routines::{Bincount, Positions, Routine, Sort, SparseProduct};
 use cumo_ir::*;
 
 const HOPPER: u32 = 90;
@@ -218,5 +218,26 @@ fn every_routine() {
         let weights = dtype.is_inexact().then_some(0);
         routines.push(Routine::Bincount(Bincount { values: 0, rows: 1, len: 1, bins: 1, weights, dtype, output: 0 }));
     }
+    for dtype in DType::ALL.into_iter().filter(|dtype| dtype.is_inexact()) {
+        let [slot_columns, slot_values, starts, columns, values, dense, output] = [0; 7];
+        let product = SparseProduct {
+            dtype,
+            rows: 1,
+            width: 1,
+            entries: 1,
+            slots: 0,
+            slot_columns,
+            slot_values,
+            patterns: None,
+            starts,
+            columns,
+            values,
+            dense,
+            output,
+        };
+        routines.push(Routine::SparseProduct(product));
+    }
+    let solver = solvers::Solver::Lu { pivots: 0, places: 0 };
+    routines.push(Routine::Solve(solvers::Solve { solver, dtype: DType::DFloat, m: 1, n: 1, matrix: 0, status: 0 }));
     compile_all(routines.iter().filter_map(cumo_cuda::routines::source_of));
 }

@@ -1,61 +1,8 @@
 //! Dense linear algebra on the CPU. The entry points are not generic, so that faer is instantiated here alone.
 
-use std::ops::MulAssign;
+mod lu;
+mod product;
+mod solvers;
 
-use faer::traits::ComplexField;
-use faer::traits::math_utils::{one, zero};
-use faer::{Accum, MatMut, MatRef, Par};
-use num_complex::Complex;
-
-/// Strides are in elements.
-#[derive(Clone, Copy)]
-pub struct Matrix {
-    pub start: *mut u8,
-    pub row_stride: isize,
-    pub column_stride: isize,
-}
-
-/// `output = alpha × a·b + beta × output`, where `a` is `m × k` and `b` is `k × n`.
-pub struct Product {
-    pub m: usize,
-    pub k: usize,
-    pub n: usize,
-    pub a: Matrix,
-    pub b: Matrix,
-    pub output: Matrix,
-}
-
-macro_rules! entry_points {
-    ($($name:ident: $type:ty),+) => {$(
-        /// # Safety
-        /// The matrices are live and of this type, and the output, which is not read if `beta` is zero, overlaps neither operand.
-        #[inline(never)]
-        pub unsafe fn $name(&self, alpha: $type, beta: $type) {
-            // SAFETY: the caller's promise.
-            unsafe { self.run(alpha, beta) }
-        }
-    )+};
-}
-
-impl Product {
-    entry_points!(run_f32: f32, run_f64: f64, run_c32: Complex<f32>, run_c64: Complex<f64>);
-
-    /// # Safety
-    /// As for the entry points.
-    unsafe fn run<T: ComplexField<Canonical = T> + Copy + MulAssign>(&self, alpha: T, beta: T) {
-        let Product { m, k, n, a, b, output: c } = *self;
-        // SAFETY: the caller's promise.
-        let (a, b, mut c) = unsafe {
-            (
-                MatRef::<T>::from_raw_parts(a.start.cast(), m, k, a.row_stride, a.column_stride),
-                MatRef::<T>::from_raw_parts(b.start.cast(), k, n, b.row_stride, b.column_stride),
-                MatMut::<T>::from_raw_parts_mut(c.start.cast(), m, n, c.row_stride, c.column_stride),
-            )
-        };
-        if beta != zero() && beta != one() {
-            (0..m).for_each(|row| (0..n).for_each(|column| c[(row, column)] *= beta));
-        }
-        let accumulation = if beta == zero() { Accum::Replace } else { Accum::Add };
-        faer::linalg::matmul::matmul(c, accumulation, a, b, alpha, Par::Seq);
-    }
-}
+pub use product::{Matrix, Product};
+pub use solvers::solve;

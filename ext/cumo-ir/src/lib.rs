@@ -13,6 +13,7 @@ pub mod patience;
 mod program;
 pub mod routines;
 mod scalar;
+pub mod solvers;
 pub mod stats;
 mod validate;
 

@@ -1,6 +1,7 @@
 //! Work that is not a [`crate::Program`]. All blocks are dense unless a field says otherwise, no extent is zero,
 //! and outputs are new blocks that the routine fills completely.
 
+use crate::solvers::Solve;
 use crate::{Address, DType, Scalar};
 
 #[derive(Clone, Copy, Debug)]
@@ -9,6 +10,9 @@ pub enum Routine {
     Positions(Positions),
     Bincount(Bincount),
     Gemm(Gemm),
+    Fft(Fft),
+    Solve(Solve),
+    SparseProduct(SparseProduct),
 }
 
 /// Sorts each row of `[rows, len]` integers or floats: stable, -0.0 before 0.0, NaN of either sign last.
@@ -78,6 +82,69 @@ pub struct Gemm {
     pub output: Address,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transform {
+    Forward,
+    Inverse,
+    /// Forward, to the first `len / 2 + 1` frequencies of the last axis.
+    FromReal,
+    /// The inverse of that.
+    ToReal,
+}
+
+/// Unscaled Fourier transforms of `[outer, lens..., inner]`. The CPU takes one length, and an `inner` for complex
+/// transforms; a GPU takes up to three lengths, and no `inner`.
+#[derive(Clone, Copy, Debug)]
+pub struct Fft {
+    pub transform: Transform,
+    /// SComplex or DComplex.
+    pub dtype: DType,
+    pub outer: usize,
+    /// The first `rank` are those of the real side, if there is one, and the rest are 0.
+    pub lens: [usize; 3],
+    pub rank: usize,
+    pub inner: usize,
+    pub input: Address,
+    pub output: Address,
+}
+
+/// `[rows, width]` from a sparse matrix and a dense `[columns, width]`. Indices are Int32.
+///
+/// A row has up to `slots` entries in the `[slots, rows]` tables, where a negative column marks none, and then the
+/// entries `starts[list]..starts[list + 1]` of `columns` and `values`. Its list is the one of its own number; or, with
+/// `patterns`, the one that those give, whose columns count from the row's number.
+#[derive(Clone, Copy, Debug)]
+pub struct SparseProduct {
+    pub dtype: DType,
+    pub rows: usize,
+    pub width: usize,
+    /// How many all rows have together.
+    pub entries: usize,
+    pub slots: usize,
+    pub slot_columns: Address,
+    pub slot_values: Address,
+    pub patterns: Option<Address>,
+    pub starts: Address,
+    pub columns: Address,
+    pub values: Address,
+    pub dense: Address,
+    pub output: Address,
+}
+
+impl Fft {
+    /// The bytes of one transform's input and output.
+    pub fn bytes(&self) -> [usize; 2] {
+        let (len, leading) =
+            (self.lens[self.rank - 1], self.lens[..self.rank - 1].iter().product::<usize>() * self.dtype.size());
+        let (real, half) = (leading * len / 2, leading * (len / 2 + 1));
+        match self.transform {
+            Transform::FromReal => [real, half],
+            Transform::ToReal => [half, real],
+            _ => [leading * len; 2],
+        }
+    }
+}
+
 impl Routine {
     /// A rough measure of the time, in additions.
     pub fn cost(&self) -> usize {
@@ -85,6 +152,9 @@ impl Routine {
             Routine::Sort(sort) => (sort.rows * sort.len).saturating_mul(64),
             Routine::Positions(positions) => positions.len.saturating_mul(2),
             Routine::Bincount(count) => count.rows.saturating_mul(count.len.saturating_mul(8).max(count.bins)),
+            Routine::Solve(solve) => solve.cost(),
+            Routine::Fft(fft) => (fft.outer * fft.inner * fft.bytes()[0]).saturating_mul(8),
+            Routine::SparseProduct(product) => (product.entries + product.rows).saturating_mul(8 * product.width),
             Routine::Gemm(gemm) => (gemm.batch * gemm.m * gemm.n).saturating_mul(gemm.k.div_ceil(4)),
         }
     }

@@ -22,8 +22,8 @@ module Cumo
       # The variable's bytes.
       def get_global_var(name) = Driver.cuModuleGetGlobal(@ptr || 0, name)
 
-      # Nil, as in Cumo, which launches no kernels of its users.
-      def get_function(_name) = nil
+      # An <tt>extern "C" __global__</tt> function, which can be launched until the module is unloaded.
+      def get_function(name) = Function.new(@ptr || 0, name)
 
       def unload
         Driver.cuModuleUnload(@ptr) if @ptr

@@ -49,6 +49,9 @@ impl Array {
         if !fits || extra.iter().any(|&extent| extent != 1) {
             bail!(Shape, "can't store shape {:?} into shape {:?}", source.shape(), self.shape());
         }
+        if source.device() != self.device() {
+            return self.store_across(source);
+        }
         let mut formula = Formula::over(self.shape(), self.device());
         let value = if extra.is_empty() {
             formula.input(source)?

@@ -3,10 +3,10 @@
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use cumo_ir::{Address, DType, Result, extent};
+use cumo_ir::{Address, DType, Result, Scalar, extent};
 
-use crate::array::Array;
-use crate::storage::{Block, Device};
+use crate::array::{Array, Content};
+use crate::storage::{Block, Device, Held};
 
 /// Dense elements that stay where and as they are while this lives.
 pub struct Pinned {
@@ -38,6 +38,39 @@ impl Array {
     /// A snapshot whose address is that of the first element, with the others at the layout's strides from it.
     pub(super) fn pinned_in_place(&self) -> Result<Pinned> {
         Ok(Pinned { block: self.buffer.block()?, offset: self.view.layout.offset as usize })
+    }
+
+    /// Lends `write` the address of each array's first element, in a block that no snapshot shares. Each comes with
+    /// whether a `write` that succeeds is sure to write all of it.
+    pub fn lend_for_writing(arrays: &[(&Array, bool)], write: impl FnOnce(&[Address]) -> Result<()>) -> Result<()> {
+        // Threads lock buffers in one order, and each once.
+        let mut distinct = arrays.to_vec();
+        distinct.sort_by_key(|(array, _)| Arc::as_ptr(&array.buffer));
+        distinct.dedup_by_key(|(array, _)| Arc::as_ptr(&array.buffer));
+        let mut lent = Vec::new();
+        for (array, is_filled) in distinct {
+            let (buffer, mut content) = (&array.buffer, array.buffer.content_to_change()?);
+            let block = match *content {
+                Content::Unallocated if is_filled && array.view.is_whole(buffer.len) => {
+                    Block::uninitialised(buffer.device, buffer.dtype, buffer.len)?.shared()
+                }
+                Content::Unallocated => Block::filled(buffer.device, Scalar::zero(buffer.dtype), buffer.len)?.shared(),
+                _ => match buffer.settle(&mut content)? {
+                    block if Arc::strong_count(block) == 1 => block.clone(),
+                    block => block.copy_of_first(block.len)?.shared(),
+                },
+            };
+            block.forget_bounds();
+            lent.push((buffer, content, block));
+        }
+        let address = |(array, _): &(&Array, bool)| {
+            let (.., block) =
+                lent.iter().find(|(buffer, ..)| Arc::ptr_eq(buffer, &array.buffer)).expect("it was locked");
+            block.address + (array.view.layout.offset as usize * block.dtype.size()) as Address
+        };
+        write(&arrays.iter().map(address).collect::<Vec<_>>())?;
+        lent.into_iter().for_each(|(_, mut content, block)| *content = Content::Stored(Held::new(block)));
+        Ok(())
     }
 
     /// New arrays that `write` fills, given their addresses.

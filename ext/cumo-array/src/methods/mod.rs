@@ -1,8 +1,10 @@
 //! What arrays can do, a subject to a file.
 
 mod assignment;
+mod crossing;
 mod elementwise;
 mod foreign;
+mod fourier;
 mod gemm;
 mod host;
 mod masks;
@@ -10,7 +12,9 @@ mod powers;
 mod random;
 mod reductions;
 mod sequences;
+mod solvers;
 mod sorting;
+mod sparse;
 
 pub use elementwise::{
     Input, broadcast_shapes, checked_scalar, clip, common_dtype, elementwise, elementwise_now, math, with_number,
@@ -20,3 +24,5 @@ pub use host::{HostElements, element_in};
 pub use powers::pow;
 pub use random::{Generator, Reservation};
 pub use reductions::ReduceOptions;
+pub use solvers::Decomposition;
+pub use sparse::SparseParts;

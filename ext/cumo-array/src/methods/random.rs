@@ -23,7 +23,8 @@ pub struct Generator {
 pub struct Reservation {
     algorithm: Algorithm,
     stream: Stream,
-    first: isize,
+    /// The word of the first counter that it starts at.
+    first: usize,
 }
 
 /// Integers are scaled from 64 bits, so that no range of up to 32 is measurably uneven.
@@ -49,17 +50,34 @@ impl Generator {
         let (stream, used) = &mut *lock(&self.state);
         let first = used.next_multiple_of(words);
         *used = first + words * array.size() as u128;
-        let stream = Stream { counter: stream.counter.wrapping_add(first / 4), ..*stream };
-        Reservation { algorithm: self.algorithm, stream, first: (first % 4 / words) as isize }
+        Reservation::at(self.algorithm, *stream, first)
     }
 }
 
 impl Reservation {
+    /// From a word of a stream on, which is even if the array takes two to an element.
+    pub fn at(algorithm: Algorithm, stream: Stream, word: u128) -> Reservation {
+        let stream = Stream { counter: stream.counter.wrapping_add(word / 4), ..stream };
+        Reservation { algorithm, stream, first: (word % 4) as usize }
+    }
+
+    /// The words themselves.
+    pub fn raw(&self, array: &Array) -> Result<Recipe> {
+        let formula = Formula::over(array.shape(), array.device());
+        let value = formula.cast(self.words_of(DType::UInt32, array, false), array.dtype());
+        Ok(formula.finish(value))
+    }
+
     fn words(&self, array: &Array, is_imaginary: bool) -> Value {
+        self.words_of(word_for(array.dtype()), array, is_imaginary)
+    }
+
+    fn words_of(&self, dtype: DType, array: &Array, is_imaginary: bool) -> Value {
         let counter = self.stream.counter ^ if is_imaginary { IMAGINARY_COUNTER } else { 0 };
-        let positions = Layout { offset: self.first, ..Layout::contiguous(array.shape()) };
+        let positions =
+            Layout { offset: (self.first / (dtype.size() / 4)) as isize, ..Layout::contiguous(array.shape()) };
         let stream = Stream { counter, ..self.stream };
-        Value::Random(Box::new(Draws { dtype: word_for(array.dtype()), algorithm: self.algorithm, stream, positions }))
+        Value::Random(Box::new(Draws { dtype, algorithm: self.algorithm, stream, positions }))
     }
 
     /// Draws floats, or each part of complex numbers, by a rule that gets the words and that part of both parameters.

@@ -4,6 +4,18 @@ use super::row::{OpRow, Type, op};
 use crate::dtypes::*;
 
 const TRANSCENDENTAL_COST: u32 = 16;
+/// Of a function that does not vectorise.
+const SCALAR_COST: u32 = 200;
+
+fn hankel(name: &'static str, order: usize) -> OpRow {
+    let cuda = format!("cast<T>(hankel::at(cast<hankel::C>(x), {order}))");
+    op(name, 1, "A result of hankel_01.").cost(10 * SCALAR_COST).on(COMPLEX, &format!("math::hankel::{name}(x)"), &cuda)
+}
+
+fn bessel(name: &'static str, is_y: bool, doc: &'static str) -> OpRow {
+    let row = op(name, 2, doc).math().args(&[Type::Int32, Type::Same]).cost(SCALAR_COST);
+    row.on(FLOAT, &format!("math::real::{name}(x, y)"), &format!("(T)bessel::at(x, y, {is_y})"))
+}
 
 fn function(name: &'static str, arity: usize, families: Families, doc: &'static str) -> OpRow {
     op(name, arity, doc).math().cost(TRANSCENDENTAL_COST).library(families)
@@ -40,6 +52,35 @@ pub fn rows() -> Vec<OpRow> {
         function("atan2", 2, FLOAT, "The angle of the point whose ordinate is x and whose abscissa is y."),
         function("hypot", 2, FLOAT, "sqrt(x**2 + y**2), without overflow on the way."),
         function("ldexp", 2, FLOAT, "x times 2 to the whole part of y.").usual("is_usual_exponent(y)"),
+        function("sinpi", 1, FLOAT, "sin(pi * x), exact at whole and half numbers."),
+        function("cospi", 1, FLOAT, "cos(pi * x), exact at whole and half numbers."),
+        function("tanpi", 1, FLOAT, "tan(pi * x)."),
+        function("asinpi", 1, FLOAT, "asin(x) / pi."),
+        function("acospi", 1, FLOAT, "acos(x) / pi."),
+        function("atanpi", 1, FLOAT, "atan(x) / pi."),
+        function("atan2pi", 2, FLOAT, "atan2(x, y) / pi."),
+        function("lgamma", 1, FLOAT, "The logarithm of the gamma function's magnitude.").cost(SCALAR_COST),
+        function("tgamma", 1, FLOAT, "The gamma function.").cost(SCALAR_COST),
+        function("erfinv", 1, FLOAT, "The inverse of erf."),
+        function("erfcinv", 1, FLOAT, "The inverse of erfc.").usual("is_usual_tail(x)"),
+        function("sigmoid", 1, FLOAT, "1 / (1 + exp(-x))."),
+        function("logb", 1, FLOAT, "The binary exponent, as a float.").cost(4),
+        function("ilogb", 1, FLOAT, "The binary exponent: Int32's least for 0 and NaN, its greatest for infinity.")
+            .result(Type::Int32).cost(4),
+        function("fmod", 2, FLOAT, "The remainder of a division that truncates.").usual("is_usual_quotient(x, y)"),
+        function("remainder", 2, FLOAT, "The remainder of a division that rounds to even.").cost(SCALAR_COST),
+        function("nextafter", 2, FLOAT, "The neighbour of x in the direction of y.").cost(2),
+        op("fdim", 2, "x - y if that is positive, else 0.").math()
+            .on(FLOAT, "if x <= y { 0.0 } else { x - y }", "x <= y ? 0 : x - y"),
+        op("fma", 3, "x * y + z, rounded once.").math().on(FLOAT, "x.mul_add(y, z)", "fma(x, y, z)"),
+        op("fmax", 2, "The larger; NaN loses.").math()
+            .on(FLOAT, "if x >= y || y != y { x } else { y }", "x >= y || y != y ? x : y"),
+        op("fmin", 2, "The smaller; NaN loses.").math()
+            .on(FLOAT, "if x <= y || y != y { x } else { y }", "x <= y || y != y ? x : y"),
+        bessel("bessel_jn", false, "The Bessel function of the first kind, of the whole order x, at y."),
+        bessel("bessel_yn", true, "The Bessel function of the second kind, of the whole order x, at y."),
+        hankel("hankel_0", 0),
+        hankel("hankel_1", 1),
         // Zero, the infinities and NaN are their own mantissa, with exponent 0.
         op("mantissa", 1, "The first result of frexp.").cost(4).library(FLOAT),
         op("exponent", 1, "The second result of frexp.").result(Type::Int32).cost(4).library(FLOAT),

@@ -146,12 +146,23 @@ pub fn exp<F: Float>(z: Complex<F>) -> Complex<F> {
     polar(real::exp, z.re, z.im)
 }
 
+/// `logarithm` is the base's, as a sum. The angle's rounding error becomes a second, small turn.
+fn power_of<F: Float>(power: fn(F) -> F, logarithm: [f64; 2], z: Complex<F>) -> Complex<F> {
+    let (high, im) = (z.im * F::of(logarithm[0]), z.im.widen());
+    let (rough, low) = (polar(power, z.re, high), F::of(im.mul_add(logarithm[0], -high.widen()) + im * logarithm[1]));
+    if rough.re.is_finite() && rough.im.is_finite() && !low.is_zero() {
+        rough * Complex::new(real::cos(low), real::sin(low))
+    } else {
+        rough
+    }
+}
+
 pub fn exp2<F: Float>(z: Complex<F>) -> Complex<F> {
-    polar(real::exp2, z.re, z.im * F::LN_2())
+    power_of(real::exp2, [std::f64::consts::LN_2, 2.319_046_813_846_299_6e-17], z)
 }
 
 pub fn exp10<F: Float>(z: Complex<F>) -> Complex<F> {
-    polar(real::exp10, z.re, z.im * F::LN_10())
+    power_of(real::exp10, [std::f64::consts::LN_10, -2.170_756_223_382_249_4e-16], z)
 }
 
 #[inline(always)]
@@ -239,7 +250,9 @@ pub fn tan<F: Float>(z: Complex<F>) -> Complex<F> {
 }
 
 pub fn sinc<F: Float>(z: Complex<F>) -> Complex<F> {
-    if z.is_zero() { F::one().into() } else { div(sin(z), z) }
+    // Far from the real axis the sine grows exponentially, and would overflow before the quotient does.
+    let shift = if z.im.abs() > F::of(64.0) { F::of(16.0).copysign(z.im) } else { F::zero() };
+    if z.is_zero() { F::one().into() } else { div(sin(Complex::new(z.re, z.im - shift)), z) * real::exp(shift.abs()) }
 }
 
 /// `sqrt(1 - z)`, `sqrt(1 + z)` and the imaginary part of `asin(z)`.

@@ -1,9 +1,12 @@
 //! Work that is not a program.
 
 mod bincount;
+mod fft;
 mod gemm;
 mod positions;
+mod solve;
 mod sort;
+mod sparse;
 
 use cumo_ir::Result;
 use cumo_ir::interrupt::Interrupt;
@@ -21,6 +24,9 @@ pub unsafe fn call(routine: &Routine, interrupt: &Interrupt) -> Result<()> {
             Routine::Sort(sort) => sort::run(sort, threads, interrupt),
             Routine::Positions(positions) => positions::run(positions, threads, interrupt),
             Routine::Bincount(bincount) => bincount::run(bincount, threads, interrupt),
+            Routine::Solve(job) => solve::run(job, threads),
+            Routine::Fft(fft) => fft::run(fft, threads, interrupt),
+            Routine::SparseProduct(product) => sparse::run(product, threads, interrupt),
             Routine::Gemm(gemm) => gemm::run(gemm, threads, interrupt),
         }
     }

@@ -81,10 +81,19 @@ template <class R, class Power> __device__ inline Complex<R> polar(Power power, 
 }
 
 FUNCTION Complex<R> exp(Complex<R> z) { return polar([](R x) { return real::exp(x); }, z.re, z.im); }
-FUNCTION Complex<R> exp2(Complex<R> z) { return polar([](R x) { return real::exp2(x); }, z.re, z.im * (R)real::LN_2); }
+
+template <class R, class Power> __device__ inline Complex<R> power_of(Power power, double logarithm, double rest, Complex<R> z) {
+  const R high = z.im * (R)logarithm, low = fma((double)z.im, logarithm, -(double)high) + z.im * rest;
+  const Complex<R> rough = polar(power, z.re, high);
+  return isfinite(rough.re) && isfinite(rough.im) && low != 0 ? rough * Complex<R>(real::cos(low), real::sin(low)) : rough;
+}
+
+FUNCTION Complex<R> exp2(Complex<R> z) {
+  return power_of([](R x) { return real::exp2(x); }, real::LN_2, 2.3190468138462996e-17, z);
+}
 
 FUNCTION Complex<R> exp10(Complex<R> z) {
-  return polar([](R x) { return real::exp10(x); }, z.re, z.im * (R)real::LN_10);
+  return power_of([](R x) { return real::exp10(x); }, real::LN_10, -2.1707562233822494e-16, z);
 }
 
 FUNCTION Complex<R> by_squaring(Complex<R> x, int y) {
@@ -135,7 +144,11 @@ FUNCTION Complex<R> tanh(Complex<R> z) {
 FUNCTION Complex<R> sin(Complex<R> z) { return over_i(sinh(times_i(z))); }
 FUNCTION Complex<R> cos(Complex<R> z) { return cosh(times_i(z)); }
 FUNCTION Complex<R> tan(Complex<R> z) { return over_i(tanh(times_i(z))); }
-FUNCTION Complex<R> sinc(Complex<R> z) { return is_zero(z) ? Complex<R>(1, 0) : div(sin(z), z); }
+
+FUNCTION Complex<R> sinc(Complex<R> z) {
+  const R shift = fabs(z.im) > 64 ? copysign((R)16, z.im) : 0;
+  return is_zero(z) ? Complex<R>(1, 0) : div(sin(Complex<R>(z.re, z.im - shift)), z) * real::exp(fabs(shift));
+}
 
 // The imaginary part of asin(z), with sqrt(1 - z) and sqrt(1 + z).
 FUNCTION R arc(Complex<R> z, Complex<R> &below, Complex<R> &above) {

@@ -54,6 +54,28 @@ template <class R> __device__ inline int exponent(R x) {
   return isfinite(x) ? power : 0;
 }
 
+using ::erfcinv; using ::erfinv; using ::fmod; using ::logb; using ::nextafter; using ::remainder;
+
+// A zero sine has the sign of x, and a zero cosine none.
+template <class R> __device__ inline R sinpi(R x) { return x == rint(x) && isfinite(x) ? copysign((R)0, x) : ::sinpi(x); }
+template <class R> __device__ inline R cospi(R x) { return ::cospi(x) + 0; }
+template <class R> __device__ inline R tanpi(R x) { return sinpi(x) / cospi(x); }
+
+// These go through double, where CUDA's single precision would leave too few digits.
+template <class R> __device__ inline R asinpi(R x) { return asin((double)x) / PI; }
+template <class R> __device__ inline R acospi(R x) { return acos((double)x) / PI; }
+template <class R> __device__ inline R atanpi(R x) { return atan((double)x) / PI; }
+template <class R> __device__ inline R atan2pi(R x, R y) { return atan2((double)x, (double)y) / PI; }
+template <class R> __device__ inline R lgamma(R x) { return ::lgamma((double)x); }
+template <class R> __device__ inline R tgamma(R x) { return ::tgamma((double)x); }
+
+template <class R> __device__ inline R sigmoid(R x) {
+  const R decay = exp(-fabs(x));
+  return (x < 0 ? decay : 1) / (1 + decay);
+}
+
+template <class R> __device__ inline int ilogb(R x) { return isinf(x) ? 0x7fffffff : x == 0 || x != x ? ~0x7fffffff : (int)logb(x); }
+
 __device__ inline float swap_bytes(float x) { return __int_as_float(integer::swap_bytes(__float_as_int(x))); }
 
 __device__ inline double swap_bytes(double x) {

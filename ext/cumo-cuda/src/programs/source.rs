@@ -66,12 +66,16 @@ fn prelude(text: &mut String, design: &Design) {
     }
     let has_complex = design.steps.iter().any(|step| step.dtype.is_complex());
     let has_real = has_complex || functions.iter().any(|function| function.contains("real::"));
+    let calls = |namespace| functions.iter().any(|function| function.contains(namespace));
+    let has_hankel = calls("hankel::") || calls("bessel::");
     let has_folds = !design.folds.is_empty() || design.shape.skeleton == Skeleton::MapRows;
     let parts = [
         (true, include_str!("../prelude/tiles.cuh")),
         (true, include_str!("../prelude/integer.cuh")),
-        (has_real, include_str!("../prelude/real.cuh")),
-        (has_complex, include_str!("../prelude/complex.cuh")),
+        (has_real || has_hankel, include_str!("../prelude/real.cuh")),
+        (has_complex || has_hankel, include_str!("../prelude/complex.cuh")),
+        (has_hankel, include_str!("../prelude/hankel.cuh")),
+        (calls("bessel::"), include_str!("../prelude/bessel.cuh")),
         (design.streams > 0, include_str!("../prelude/random.cuh")),
         (has_folds, include_str!("../prelude/folds.cuh")),
     ];

@@ -30,6 +30,21 @@ pub static CUBLAS: Library = Library::new(
 #[derive(Default)]
 pub struct Blas(Mutex<Option<usize>>);
 
+impl Blas {
+    pub(super) fn with_handle(&self, gpu: &Gpu, work: impl FnOnce(usize) -> Result<()>) -> Result<()> {
+        gpu.make_current()?;
+        let mut slot = lock(&self.0);
+        work(match *slot {
+            Some(handle) => handle,
+            None => *slot.insert(patience::wait_for(|_| create(gpu))?),
+        })
+    }
+}
+
+/// cuBLAS reads a DComplex factor as one aligned value.
+#[repr(C, align(16))]
+pub(super) struct Factor(pub [u64; 2]);
+
 fn check(status: cublasStatus_t, action: &str) -> Result<()> {
     match status {
         cublasStatus_t::CUBLAS_STATUS_SUCCESS => Ok(()),
@@ -61,19 +76,17 @@ fn as_transposed(matrices: Matrices, columns: usize) -> (cublasOperation_t, usiz
 /// # Safety
 /// As for [`Gpu::call`].
 pub unsafe fn run(gpu: &Gpu, job: &Gemm) -> Result<()> {
-    gpu.make_current()?;
-    let mut slot = lock(&gpu.blas.0);
-    let handle = match *slot {
-        Some(handle) => handle,
-        None => *slot.insert(patience::wait_for(|_| create(gpu))?),
-    };
+    // SAFETY: the caller's promise.
+    gpu.blas.with_handle(gpu, |handle| unsafe { multiply(handle, job) })
+}
+
+/// # Safety
+/// As for [`Gpu::call`], and the handle is locked.
+unsafe fn multiply(handle: usize, job: &Gemm) -> Result<()> {
     let int = |count: usize| {
         i32::try_from(count).map_err(|_| error!(Range, "cuBLAS takes no extent or stride as large as {count}"))
     };
     let ((a_operation, a_step), (b_operation, b_step)) = (as_transposed(job.a, job.k), as_transposed(job.b, job.n));
-    // cuBLAS reads a DComplex factor as one aligned value.
-    #[repr(align(16))]
-    struct Factor([u64; 2]);
     let (alpha, beta) = (Factor(job.alpha.words()), Factor(job.beta.words()));
     macro_rules! call {
         ($function:ident) => {

@@ -1,15 +1,22 @@
 //! Work that is not a program.
 
 mod bincount;
+mod fft;
 mod gemm;
 mod positions;
+mod solve;
 mod sort;
+mod sparse;
 
 use cumo_ir::routines::Routine;
 use cumo_ir::{DType, Result};
 
+pub use fft::CUFFT;
+pub(crate) use fft::FftPlans;
 pub(crate) use gemm::Blas;
 pub use gemm::CUBLAS;
+pub(crate) use solve::Solvers;
+pub use solve::{CUSOLVER, has_eig};
 
 use crate::Gpu;
 use crate::programs::type_name;
@@ -26,12 +33,15 @@ pub(crate) unsafe fn call(gpu: &'static Gpu, routine: &Routine) -> Result<()> {
             Routine::Positions(positions) => positions::run(gpu, positions),
             Routine::Sort(sort) => sort::run(gpu, sort),
             Routine::Bincount(bincount) => bincount::run(gpu, bincount),
+            Routine::Solve(job) => solve::run(gpu, job),
+            Routine::Fft(fft) => fft::run(gpu, fft),
+            Routine::SparseProduct(product) => sparse::run(gpu, product),
             Routine::Gemm(gemm) => gemm::run(gpu, gemm),
         }
     }
 }
 
-/// A file of kernels, with the types that it leaves open.
+/// A file of kernels, with the types that it leaves open. One named `Element` may be complex.
 struct Source<const N: usize> {
     name: &'static str,
     text: &'static str,
@@ -42,7 +52,17 @@ impl<const N: usize> Source<N> {
     fn text(&self) -> String {
         let aliases: String =
             self.types.iter().map(|&(alias, dtype)| format!("using {alias} = {};\n", type_name(dtype))).collect();
-        format!("{}constexpr int THREADS = {THREADS};\n{aliases}{}", include_str!("../prelude/basics.cuh"), self.text)
+        let numbers = concat!(
+            include_str!("../prelude/integer.cuh"),
+            include_str!("../prelude/real.cuh"),
+            include_str!("../prelude/complex.cuh")
+        );
+        let numbers = if self.types.iter().any(|(alias, _)| *alias == "Element") { numbers } else { "" };
+        format!(
+            "{}{numbers}constexpr int THREADS = {THREADS};\n{aliases}{}",
+            include_str!("../prelude/basics.cuh"),
+            self.text
+        )
     }
 
     fn kernel(&self, gpu: &Gpu, name: &str) -> Result<&'static Kernel> {
@@ -57,6 +77,8 @@ pub fn source_of(routine: &Routine) -> Option<String> {
         Routine::Positions(job) => Some(positions::source(job).text()),
         Routine::Sort(job) => Some(sort::source(job).text()),
         Routine::Bincount(job) => Some(bincount::source(job).text()),
-        Routine::Gemm(_) => None,
+        Routine::SparseProduct(job) => Some(sparse::source(job).text()),
+        Routine::Solve(_) => Some(solve::PLACES.text()),
+        Routine::Gemm(_) | Routine::Fft(_) => None,
     }
 }

@@ -37,6 +37,7 @@ pub static DRIVER: Library = Library::new(
         c"cuMemAllocHost_v2",
         c"cuMemAlloc_v2",
         c"cuMemFree_v2",
+        c"cuMemcpy2DAsync_v2",
         c"cuMemcpyDtoDAsync_v2",
         c"cuMemcpyDtoHAsync_v2",
         c"cuMemcpyHtoDAsync_v2",

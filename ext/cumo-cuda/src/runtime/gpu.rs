@@ -19,7 +19,7 @@ use super::pool::{self, Pool};
 use super::transfer::Staging;
 use crate::cudnn::Session;
 use crate::programs::Kernels;
-use crate::routines::Blas;
+use crate::routines::{Blas, CUBLAS, CUFFT, CUSOLVER, FftPlans, Solvers};
 
 pub(crate) const TICKETS: usize = 4096;
 
@@ -37,6 +37,8 @@ pub struct Gpu {
     tickets: Address,
     pub(crate) kernels: Kernels,
     pub(crate) blas: Blas,
+    pub(crate) fft_plans: FftPlans,
+    pub(crate) solvers: Solvers,
     pub(crate) cudnn: Mutex<Option<Session>>,
     pub(super) pool: Mutex<Pool>,
     pub(super) staging: Mutex<Staging>,
@@ -118,6 +120,8 @@ impl Gpu {
             tickets,
             kernels: Kernels::default(),
             blas: Blas::default(),
+            fft_plans: FftPlans::default(),
+            solvers: Solvers::default(),
             cudnn: Mutex::default(),
             pool: pool.into(),
             staging: staging.into(),
@@ -192,7 +196,7 @@ impl Gpu {
     }
 
     /// [`Gpu::synchronize`], not to be interrupted.
-    pub(super) fn wait(&self) -> Result<()> {
+    pub(crate) fn wait(&self) -> Result<()> {
         self.make_current()?;
         // SAFETY: the context is current, and the stream is never destroyed.
         self.check(unsafe { sys::cuStreamSynchronize(self.stream) }, "waiting for the GPU")
@@ -236,7 +240,9 @@ pub fn describe() -> Vec<String> {
         compiler::version().and_then(|(major, minor)| Ok(format!("{major}.{minor} ({})", NVRTC.load()?.display())));
     let mut lines = vec![line("driver", driver), line("NVRTC", nvrtc)];
     if driver::device_count() > 0 {
-        for (name, library) in [("cuBLAS", &crate::routines::CUBLAS), ("cuDNN", &crate::cudnn::CUDNN)] {
+        for (name, library) in
+            [("cuBLAS", &CUBLAS), ("cuFFT", &CUFFT), ("cuSOLVER", &CUSOLVER), ("cuDNN", &crate::cudnn::CUDNN)]
+        {
             lines.push(line(name, library.load().map(|path| path.display().to_string())));
         }
     }

@@ -1,9 +1,10 @@
 //! Loading and launching kernels.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::Mutex;
+use std::sync::atomic::Ordering;
 
 use cudarc::driver::sys;
 use cumo_ir::{Result, bail, patience};
@@ -20,13 +21,24 @@ const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
 pub struct Kernel {
     function: sys::CUfunction,
     pub(super) name: String,
-    shared_bytes_allowed: AtomicU32,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
 unsafe impl Send for Kernel {}
 // SAFETY: as above.
 unsafe impl Sync for Kernel {}
+
+impl Kernel {
+    /// Stands for a user's kernel in errors, which may come after its module has been unloaded.
+    pub(crate) fn named(name: &str) -> &'static Kernel {
+        static NAMES: Mutex<BTreeMap<String, &'static Kernel>> = Mutex::new(BTreeMap::new());
+        lock(&NAMES).entry(name.into()).or_insert_with(|| Kernel::leaked(ptr::null_mut(), name.into()))
+    }
+
+    fn leaked(function: sys::CUfunction, name: String) -> &'static Kernel {
+        Box::leak(Box::new(Kernel { function, name }))
+    }
+}
 
 /// A loaded source and those of its kernels that have been asked for.
 pub(super) struct Module {
@@ -99,7 +111,7 @@ impl Gpu {
         // SAFETY: the context is current, modules are never unloaded, and the name ends in NUL.
         let status = unsafe { sys::cuModuleGetFunction(&mut function, module, name.as_ptr()) };
         self.check(status, format_args!("finding kernel {title}"))?;
-        Ok(Box::leak(Box::new(Kernel { function, name: title, shared_bytes_allowed: DEFAULT_SHARED_BYTES.into() })))
+        Ok(Kernel::leaked(function, title))
     }
 
     /// Queues a kernel.
@@ -118,6 +130,21 @@ impl Gpu {
     /// # Safety
     /// As for [`Gpu::launch`].
     pub unsafe fn launch_raw(&self, kernel: &'static Kernel, grid: Grid, arguments: &mut [*mut c_void]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_foreign(kernel, kernel.function, grid, arguments) }
+    }
+
+    /// Launches `function` under the name of `kernel`.
+    ///
+    /// # Safety
+    /// As for [`Gpu::launch`].
+    pub(crate) unsafe fn launch_foreign(
+        &self,
+        kernel: &'static Kernel,
+        function: sys::CUfunction,
+        grid: Grid,
+        arguments: &mut [*mut c_void],
+    ) -> Result<()> {
         self.make_current()?;
         let Grid { blocks, threads: [tx, ty, tz], shared_bytes } = grid;
         if blocks.iter().zip(Grid::MAX_BLOCKS).any(|(&count, most)| count > most) {
@@ -126,14 +153,13 @@ impl Gpu {
         let [x, y, z] = blocks.map(|count| count as u32);
         // SAFETY: the caller's promise; the context is current, and the driver copies the arguments.
         let status = unsafe {
-            if shared_bytes > kernel.shared_bytes_allowed.load(Ordering::Relaxed) {
+            if shared_bytes > DEFAULT_SHARED_BYTES {
                 let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                let status = sys::cuFuncSetAttribute(kernel.function, attribute, shared_bytes as i32);
+                let status = sys::cuFuncSetAttribute(function, attribute, shared_bytes as i32);
                 self.check(status, format_args!("giving kernel {} {shared_bytes} shared bytes", kernel.name))?;
-                kernel.shared_bytes_allowed.store(shared_bytes, Ordering::Relaxed);
             }
             let (arguments, extra) = (arguments.as_mut_ptr(), ptr::null_mut());
-            sys::cuLaunchKernel(kernel.function, x, y, z, tx, ty, tz, shared_bytes, self.stream(), arguments, extra)
+            sys::cuLaunchKernel(function, x, y, z, tx, ty, tz, shared_bytes, self.stream(), arguments, extra)
         };
         self.check(status, format_args!("launching kernel {}", kernel.name))?;
         self.last_kernel.store(ptr::from_ref(kernel).cast_mut(), Ordering::Release);

@@ -16,3 +16,4 @@ pub use gpu::{Gpu, describe};
 pub(crate) use gpu::{TICKETS, lock};
 pub use kernel::{Argument, Grid, Kernel};
 pub use memory::Memory;
+pub use transfer::Rows;

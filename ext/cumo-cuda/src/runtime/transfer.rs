@@ -28,7 +28,60 @@ impl Staging {
     }
 }
 
+/// Where the first of some rows starts, and the bytes from each to the next.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub address: Address,
+    pub pitch: usize,
+}
+
 impl Gpu {
+    /// Copies `count` rows of `bytes` from the host or to it, after the queued work, and waits for that.
+    ///
+    /// # Safety
+    /// Both sides are live and hold those rows, and nothing else uses the target.
+    pub unsafe fn copy_rectangle(
+        &self,
+        from: Rows,
+        to: Rows,
+        [count, bytes]: [usize; 2],
+        is_upload: bool,
+    ) -> Result<()> {
+        use sys::CUmemorytype::{CU_MEMORYTYPE_DEVICE as DEVICE, CU_MEMORYTYPE_HOST as HOST};
+        self.make_current()?;
+        let (source, target) = if is_upload { (HOST, DEVICE) } else { (DEVICE, HOST) };
+        let copy = sys::CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: source,
+            srcHost: from.address as _,
+            srcDevice: from.address,
+            srcArray: std::ptr::null_mut(),
+            srcPitch: from.pitch,
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: target,
+            dstHost: to.address as _,
+            dstDevice: to.address,
+            dstArray: std::ptr::null_mut(),
+            dstPitch: to.pitch,
+            WidthInBytes: bytes,
+            Height: count,
+        };
+        // SAFETY: the caller's promise; the context is current. One row may be longer than a pitch can be.
+        let status = unsafe {
+            match (count, is_upload) {
+                (1, true) => sys::cuMemcpyHtoDAsync_v2(to.address, from.address as _, bytes, self.stream()),
+                (1, false) => sys::cuMemcpyDtoHAsync_v2(to.address as _, from.address, bytes, self.stream()),
+                _ => sys::cuMemcpy2DAsync_v2(&copy, self.stream()),
+            }
+        };
+        self.check(status, "copying between the host and the GPU")?;
+        stats::DOWNLOADS.add(usize::from(!is_upload));
+        (if is_upload { &stats::UPLOADED_BYTES } else { &stats::DOWNLOADED_BYTES }).add(count * bytes);
+        self.wait()
+    }
+
     /// # Safety
     /// `target` has room for the bytes.
     pub unsafe fn upload(&self, bytes: &[u8], target: Address) -> Result<()> {

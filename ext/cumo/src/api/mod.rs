@@ -14,6 +14,7 @@ mod operators;
 mod reductions;
 mod sequences;
 mod sorting;
+mod toolbox;
 mod views;
 
 use cumo_ir::{DType, Number, Scalar};
@@ -51,6 +52,7 @@ pub fn define(ruby: &Ruby, classes: &Classes) -> Result<(), Error> {
         binary::define,
         sequences::define_shared,
         operators::define_shared,
+        toolbox::define,
     ] {
         define_shared(classes.narray());
     }

@@ -19,6 +19,10 @@ pub fn frexp(call: Call<'_>, dtype: Option<DType>) -> Outcome<Value> {
     Ok(list(&[run(call, Op::Mantissa, dtype, &[])?, run(call, Op::Exponent, dtype, &[])?]))
 }
 
+pub fn hankel_01(call: Call<'_>, dtype: Option<DType>) -> Outcome<Value> {
+    Ok(list(&[run(call, Op::Hankel0, dtype, &[])?, run(call, Op::Hankel1, dtype, &[])?]))
+}
+
 fn run(call: Call<'_>, op: Op, dtype: Option<DType>, candidates: &[Value]) -> Outcome<Value> {
     if call.arguments.len() != op.arity() {
         return Err(call.wrong_count(op.arity(), op.arity()));
@@ -42,6 +46,8 @@ fn run(call: Call<'_>, op: Op, dtype: Option<DType>, candidates: &[Value]) -> Ou
             }
         }
     };
+    let is_complex_only = op.signature(dtype.real()).is_none();
+    let dtype = if is_complex_only { dtype.upcast(DType::SComplex) } else { dtype };
     let is_inplace = candidates.iter().filter_map(|&given| Object::of(given)).any(|object| object.is_inplace.get());
     if !is_inplace
         && dtype == common_dtype(&inputs)

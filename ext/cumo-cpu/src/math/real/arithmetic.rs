@@ -75,3 +75,27 @@ pub fn exponent<F: Float>(x: F) -> i32 {
     let (k, _) = split(x.abs(), F::of(0.5));
     to_int(if is_finite_nonzero(x) { k } else { F::zero() })
 }
+
+pub use {rem as fmod, rem_usual as fmod_usual};
+
+#[inline(always)]
+pub fn logb<F: Float>(x: F) -> F {
+    let (k, _) = split(x.abs(), F::one());
+    let special = if x.is_zero() { F::neg_infinity() } else { x.abs() };
+    if is_finite_nonzero(x) { k } else { special }
+}
+
+#[inline(always)]
+pub fn ilogb<F: Float>(x: F) -> i32 {
+    let special = if x.is_infinite() { i32::MAX } else { i32::MIN };
+    if is_finite_nonzero(x) { exponent(x) - 1 } else { special }
+}
+
+#[inline(always)]
+pub fn nextafter<F: Float>(x: F, y: F) -> F {
+    let one = F::low_bits(1);
+    let moved = F::with_bits(if (x < y) == (x > F::zero()) { x.bits() + one } else { x.bits() - one });
+    let moved = if x.is_zero() { F::with_bits(one).copysign(y) } else { moved };
+    let moved = if x == y { y } else { moved };
+    if x.is_nan() | y.is_nan() { x + y } else { moved }
+}

@@ -31,3 +31,39 @@ pub(super) fn erfinv_ratio<F: Float>(gap: F) -> F {
     let w = -log_of_parts(k, m, F::neg_zero());
     F::of(0.886_226_925_452_758) + w * ERFINV_DIVIDEND.at(w) / (F::one() + w * ERFINV_DIVISOR.at(w))
 }
+
+/// `erfinv(x)`, given `1 - x^2` too.
+#[inline(always)]
+fn erfinv_with<F: Float>(x: F, gap: F) -> F {
+    let edge = if gap.is_zero() { F::infinity() } else { F::nan() };
+    x * if gap > F::zero() { erfinv_ratio(gap) } else { edge }
+}
+
+#[inline(always)]
+pub fn erfinv<F: Float>(x: F) -> F {
+    erfinv_with(x, (F::one() - x) * (F::one() + x))
+}
+
+#[inline(always)]
+pub fn is_usual_tail<F: Float>(x: F) -> bool {
+    !((x > F::zero()) & (x < F::by_precision(1e-9, 1e-19)))
+}
+
+#[inline(always)]
+pub fn erfcinv_usual<F: Float>(x: F) -> F {
+    erfinv_with(F::one() - x, x * (F::of(2.0) - x))
+}
+
+/// In the far tail, Newton's method on the logarithm of erfc, which is `-x^2` plus that of a smooth factor.
+#[inline(never)]
+pub fn erfcinv<F: Float>(x: F) -> F {
+    if is_usual_tail(x) {
+        return erfcinv_usual(x);
+    }
+    let logarithm = libm::log(x.widen());
+    let improved = |root: f64| {
+        let factor = ERFC.at((root - 4.0) / (root + 4.0)) / (root + 0.5);
+        root + (libm::log(factor) - (logarithm + root * root)) * factor / std::f64::consts::FRAC_2_SQRT_PI
+    };
+    F::of((0..5).fold((-logarithm).sqrt(), |root, _| improved(root)))
+}

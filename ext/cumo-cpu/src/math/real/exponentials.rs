@@ -87,3 +87,9 @@ pub fn expm1<F: Float>(x: F) -> F {
     let result = expm1_shifted(limited, -1.0) * F::of(2.0);
     if x.abs() < F::epsilon() * F::of(0.5) { x } else { result }
 }
+
+#[inline(always)]
+pub fn sigmoid<F: Float>(x: F) -> F {
+    let decay = exp(-x.abs());
+    (if x < F::zero() { decay } else { F::one() }) / (F::one() + decay)
+}

@@ -2,6 +2,7 @@
 
 mod cudnn;
 mod driver;
+mod launch;
 mod memory_pool;
 mod nvrtc;
 mod runtime;
@@ -19,6 +20,7 @@ use crate::convert::numbers;
 pub fn define(cuda: RModule) -> Result<(), Error> {
     cudnn::define(cuda.define_module("CUDNN")?.define_module("Native")?.as_value());
     driver::define(cuda.define_module("Driver")?.as_value());
+    launch::define(cuda.define_module("Driver")?.as_value());
     memory_pool::define(cuda.define_module("MemoryPool")?.as_value());
     nvrtc::define(cuda.define_module("NVRTC")?.as_value());
     runtime::define(cuda.define_module("Runtime")?.as_value());

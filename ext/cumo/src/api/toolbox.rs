@@ -1,0 +1,111 @@
+//! What `Cumo::FFT`, `Cumo::Linalg`, `Cumo::Random` and `Cumo::Sparse` build on. They are private methods of the arrays.
+
+use cumo_array::{Decomposition, Reservation, SparseParts};
+use cumo_ir::routines::Transform;
+use cumo_ir::{Algorithm, Stream, bail, error};
+use magnus::value::ReprValue;
+use magnus::{Integer, RArray, Symbol, TryConvert, Value};
+
+use crate::boundary::{Call, Outcome, compute, ruby};
+use crate::convert::arguments::{self, entry};
+use crate::convert::numbers;
+use crate::object::Object;
+
+pub fn define(narray: Value) {
+    private_methods!(narray, {
+        "fourier" => fourier,
+        "decompose" => decompose,
+        "substitute" => substitute,
+        "draw" => draw,
+        "premultiplied" => premultiplied,
+    });
+}
+
+fn name(given: Value) -> Outcome<String> {
+    Ok(Symbol::try_convert(given)?.name()?.into_owned())
+}
+
+fn size(given: Value) -> Outcome<usize> {
+    Ok(usize::try_convert(given)?)
+}
+
+fn fourier(call: Call<'_>) -> Outcome<Value> {
+    let (array, [transform, axes, real_len]) = (Object::expect(call.receiver)?.numbers()?, call.exactly()?);
+    let transform = match name(transform)?.as_str() {
+        "forward" => Transform::Forward,
+        "inverse" => Transform::Inverse,
+        "from_real" => Transform::FromReal,
+        "to_real" => Transform::ToReal,
+        other => bail!(Argument, "{other} is not a transform"),
+    };
+    let (axes, real_len) = (arguments::shape(&[axes])?, size(real_len)?);
+    compute(|| array.fourier(transform, &axes, real_len)).map(Object::numeric)
+}
+
+/// Takes a name, and the fields of its `Decomposition`.
+fn decompose(call: Call<'_>) -> Outcome<Value> {
+    let (matrix, [kind, first, second]) = (Object::expect(call.receiver)?.numbers()?, call.at_most(1)?);
+    let (columns, flag) =
+        (|| first.map_or(Ok(0), size), |given: Option<Value>| given.is_some_and(|flag| flag.to_bool()));
+    let wanted = match name(kind.expect("it is required"))?.as_str() {
+        "lu" => Decomposition::Lu,
+        "cholesky" => Decomposition::Cholesky,
+        "qr" => Decomposition::Qr { q_columns: columns()? },
+        "eigh" => Decomposition::Eigh { has_vectors: flag(first) },
+        "svd" => Decomposition::Svd { u_columns: columns()? },
+        "eig" => Decomposition::Eig { left: flag(first), right: flag(second) },
+        other => bail!(Argument, "{other} is not a decomposition"),
+    };
+    Ok(ruby().ary_from_iter(compute(|| matrix.decompose(wanted))?.into_iter().map(Object::numeric)).as_value())
+}
+
+fn substitute(call: Call<'_>) -> Outcome<Value> {
+    let (matrix, [sides, is_lower, has_unit_diagonal]) = (Object::expect(call.receiver)?.numbers()?, call.exactly()?);
+    let (sides, is_lower, has_unit_diagonal) =
+        (Object::expect(sides)?.numbers()?, is_lower.to_bool(), has_unit_diagonal.to_bool());
+    compute(|| matrix.substitute(&sides, is_lower, has_unit_diagonal)).map(Object::numeric)
+}
+
+/// Fills the receiver with `:uniform` or `:normal` draws, or with `:words`, from a given word of a stream on.
+fn draw(call: Call<'_>) -> Outcome<Value> {
+    let (array, [kind, algorithm, key, counter, word, first, second]) =
+        (Object::expect(call.receiver)?.writable()?, call.exactly()?);
+    let wide = |given: Value| Outcome::Ok(Integer::try_convert(given)?.to_u128()?);
+    let algorithm = if name(algorithm)? == "threefry" { Algorithm::Threefry4x32 } else { Algorithm::Philox4x32 };
+    let key = wide(key)?;
+    let stream = Stream { key: [0, 32, 64, 96].map(|shift| (key >> shift) as u32), counter: wide(counter)? };
+    let (words, kind, first) = (Reservation::at(algorithm, stream, wide(word)?), name(kind)?, numbers::number(first)?);
+    let (second, deviation) = (numbers::number(second)?, numbers::float(second)?);
+    let recipe = || match kind.as_str() {
+        "uniform" => words.uniform(&array, first, second),
+        "normal" => words.normal(&array, first, deviation),
+        _ => words.raw(&array),
+    };
+    compute(|| recipe()?.write_to(&array)).map(|()| call.receiver)
+}
+
+/// `parts` are the starts, columns and values, then the patterns and the slots' columns and values, or nils.
+fn premultiplied(call: Call<'_>) -> Outcome<Value> {
+    let (dense, [rows, columns, entries, parts]) = (Object::expect(call.receiver)?.numbers()?, call.exactly()?);
+    let (shape, entries, parts) = ([size(rows)?, size(columns)?], size(entries)?, RArray::try_convert(parts)?);
+    let part = |index: usize| {
+        Some(entry(parts, index)).filter(|part| !part.is_nil()).map(|part| Object::expect(part)?.numbers()).transpose()
+    };
+    let [Some(starts), Some(columns), Some(values), patterns, slot_columns, slot_values] =
+        [part(0)?, part(1)?, part(2)?, part(3)?, part(4)?, part(5)?]
+    else {
+        return Err(error!(Argument, "a sparse matrix needs starts, columns and values").into());
+    };
+    let slots = slot_columns.as_ref().zip(slot_values.as_ref()).map(<[_; 2]>::from);
+    let parts = SparseParts {
+        shape,
+        slots,
+        patterns: patterns.as_ref(),
+        starts: &starts,
+        columns: &columns,
+        values: &values,
+        entries,
+    };
+    // SAFETY: the method is private. Its one caller makes the parts from checked indices, and keeps them frozen.
+    compute(|| unsafe { dense.premultiplied(&parts) }).map(Object::numeric)
+}

@@ -1,0 +1,79 @@
+# frozen_string_literal: true
+
+module Cumo
+  module CUDA
+    # A kernel of a loaded Module.
+    class Function
+      attr_reader :name
+
+      def initialize(handle, name)
+        @handle = handle
+        @name = name.to_s.dup.freeze
+        @sizes = Driver.send(:parameter_sizes, handle, @name).freeze
+      end
+
+      # Queues the kernel. +grid+ and +block+ have one to three extents. An array arrives as a pointer to its elements
+      # in row-major order, which the kernel may change unless the array is frozen. An Integer, Float or Complex takes
+      # the size of its parameter, nil is a null pointer, and a String is the bytes of any other value.
+      def call(grid, block, arguments, shared_mem: 0)
+        if arguments.size != @sizes.size
+          raise ArgumentError, "kernel #{name} takes #{@sizes.size} arguments, not #{arguments.size}"
+        end
+
+        launch(grid, block, arguments.zip(@sizes).map { |given, size| converted(given, size) }, shared_mem)
+      end
+
+      private
+
+      # Arguments are Strings, or arrays paired with :read, :write or :fill. A scattered view is written through a copy.
+      def launch(grid, block, arguments, shared_mem = 0)
+        copies = []
+        dense = arguments.map do |argument|
+          array, use = argument
+          next argument if use.nil? || use == :read || array.contiguous?
+
+          [array.dup.tap { |copy| copies << [array, copy] }, use]
+        end
+        Driver.send(:launch, @handle, name, extents(:grid, grid), extents(:block, block), shared_mem, dense)
+        copies.each { |array, copy| array.store(copy) }
+        nil
+      end
+
+      def extents(what, given)
+        list = Array(given)
+        return [*list, 1, 1].first(3) if list.size.between?(1, 3) && list.all? { |n| n.is_a?(Integer) && n > 0 }
+
+        raise ArgumentError, "#{what} must be one to three positive Integers, not #{given.inspect}"
+      end
+
+      def converted(given, size)
+        case given
+        when NArray then [given, given.frozen? ? :read : :write]
+        when String then given
+        when Integer then whole(given, size)
+        when Float then floats([given], size)
+        when Complex then floats(given.rect, size / 2)
+        when true, false, nil then whole(given ? 1 : 0, size)
+        else raise TypeError, "kernel #{name} can't take a #{given.class}"
+        end
+      end
+
+      def whole(number, size)
+        code = { 1 => "C", 2 => "S", 4 => "L", 8 => "Q" }[size]
+        raise TypeError, "kernel #{name} takes #{size} bytes, not an Integer" unless code
+        if number.bit_length > (8 * size) - (number < 0 ? 1 : 0)
+          raise RangeError, "#{number} does not fit #{size} bytes"
+        end
+
+        [number].pack(code)
+      end
+
+      def floats(parts, size)
+        parts.pack({ 4 => "f*", 8 => "d*" }.fetch(size) do
+                     raise TypeError,
+                           "kernel #{name} takes #{size} bytes, not a Float"
+                   end)
+      end
+    end
+  end
+end

@@ -1,0 +1,95 @@
+# frozen_string_literal: true
+
+module Cumo
+  module Linalg
+    # Eigenvalues and eigenvectors. The vectors are columns.
+    module Eigen
+      # <tt>[values, vectors]</tt> of a Hermitian matrix, given by one triangle; the values ascend. With +b+, which must
+      # be positive definite, <tt>a·v = w b·v</tt>. +vals_range+ picks positions among the values.
+      def eigh(a, b = nil, vals_only: false, vals_range: nil, uplo: "U", turbo: false) # rubocop:disable Lint/UnusedMethodArgument
+        Arguments.with_square(a, *([b] if b)) do |matrix, metric|
+          lower = Arguments.lower?(uplo) ? matrix : Arguments.adjoint(matrix)
+          picked = vals_range && positions(vals_range, matrix.shape[0])
+          values, vectors = metric ? generalized(lower, metric, uplo, !vals_only) : hermitian(lower, !vals_only)
+          picked ? [values.slice(picked).dup, vectors&.slice(true, picked)&.dup] : [values, vectors&.dup]
+        end
+      end
+
+      def eigvalsh(a, b = nil, vals_range: nil, uplo: "U", turbo: false)
+        eigh(a, b, vals_only: true, vals_range: vals_range, uplo: uplo, turbo: turbo).first
+      end
+
+      # <tt>[values, left vectors, right vectors]</tt>, all complex. The vectors have length 1.
+      def eig(a, left: false, right: true)
+        Arguments.with_square(a) do |matrix|
+          type = Arguments.complex_type(matrix)
+          values, *sides = if matrix.empty?
+                             [type.zeros(0), matrix, matrix]
+                           else
+                             Arguments.iterate(matrix, :eig, left,
+                                               right)
+                           end
+          [values, (repaired(unit_vectors(sides[0], values), Arguments.adjoint(matrix), values.conj) if left),
+           (repaired(unit_vectors(sides[1], values), matrix, values) if right)]
+        end
+      end
+
+      def eigvals(a) = eig(a, right: false).first
+
+      private
+
+      def positions(range, count)
+        first, last = range.is_a?(Range) ? (0...count).to_a[range]&.values_at(0, -1) : range.to_a.values_at(0, -1)
+        fits = [first, last].all?(Integer) && first.between?(0, last) && last < count
+        fits &&= range.end.nil? || range.end <= (range.exclude_end? ? count : count - 1) if range.is_a?(Range)
+        fits ? first..last : raise(ArgumentError, "vals_range #{range.inspect} does not lie in 0...#{count}")
+      end
+
+      def hermitian(lower, with_vectors)
+        return [Arguments.real_type(lower).zeros(0), (lower if with_vectors)] if lower.empty?
+
+        triangle = lower.tril
+        triangle.diagonal.store(triangle.diagonal.real) if Arguments.complex?(triangle)
+        values, vectors = Arguments.iterate(triangle, :eigh, with_vectors)
+        [values, (vectors if with_vectors)]
+      end
+
+      # With b = l·l*, the values are those of l⁻¹·a·l⁻*.
+      def generalized(lower, b, uplo, with_vectors)
+        raise NArray::ShapeError, "shapes #{lower.shape} and #{b.shape} differ" if lower.shape != b.shape
+
+        factor = cholesky(Arguments.lower?(uplo) ? b : Arguments.adjoint(b), uplo: "L")
+        half = substituted(factor, completed(lower, "her", "L"), true)
+        values, vectors = hermitian(substituted(factor, Arguments.adjoint(half), true), with_vectors)
+        [values, vectors && substituted(Arguments.adjoint(factor), vectors, false)]
+      end
+
+      def unit_vectors(packed, values)
+        return values.class.cast(packed) if packed.empty?
+
+        vectors = Arguments.complex?(packed) ? packed : unpacked(packed, values)
+        vectors / norm(vectors, axis: 0)
+      end
+
+      # Substitution overflows in a long Jordan chain. Such a vector is the one that a - value comes nearest to losing.
+      def repaired(vectors, a, values)
+        return vectors if vectors.empty? || vectors.isfinite.all?
+
+        lost = (~vectors.isfinite).any?(axis: 0).where.to_a
+        lost.group_by { |column| values.aref_cpu(column) }.each do |value, columns|
+          _, _, vt = svd(a - (Arguments.identity(values.class, values.size) * value))
+          vectors[true, columns] = Arguments.adjoint(vt.slice(-1..-1, true))
+        end
+        vectors
+      end
+
+      # A real matrix's conjugate pair of vectors comes as two columns: the real part, then the imaginary part.
+      def unpacked(packed, values)
+        side = values.imag.sign
+        own = Int32.new(values.size).seq
+        real, imaginary = [own - (side < 0), own + (side > 0)].map { |at| packed.slice(true, at) }
+        values.class.cast(real).tap { |vectors| vectors.imag = imaginary * side }
+      end
+    end
+  end
+end

@@ -1,0 +1,17 @@
+# frozen_string_literal: true
+
+module Numo
+  # The interface of the numo-random gem.
+  module Random
+    # It takes numo-random's names of algorithms, whose values that gem does not promise, and serves all by Philox.
+    class Generator < Cumo::Random::Generator
+      ALIASES = %w[pcg64 pcg32 mt32 mt64].freeze
+
+      def initialize(seed: nil, algorithm: "pcg64") = super
+
+      private
+
+      def cipher(name) = ALIASES.include?(name) ? :philox : super
+    end
+  end
+end

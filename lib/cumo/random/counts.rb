@@ -1,0 +1,102 @@
+# frozen_string_literal: true
+
+module Cumo
+  module Random
+    # Distributions of whole numbers. A count that its dtype cannot hold becomes the greatest that it can.
+    module Counts
+      # Below this mean a count is found by adding up probabilities, of which those beyond the last term are nothing.
+      SMALL_MEAN = 10
+      LAST_TERM = 48
+      # Beyond this, the logarithms of factorials have too few digits to judge a candidate.
+      MAX_MEAN = 1e12
+      private_constant :SMALL_MEAN, :LAST_TERM, :MAX_MEAN
+
+      def bernoulli(shape:, p:, dtype: :int32) = integer_type(dtype).cast(probability(p: p) > uniform(shape: shape))
+
+      # The failures before a success.
+      def geometric(shape:, p:, dtype: :int32)
+        log_of_failure = NMath.log1p(-positive(p: probability(p: p))).to_f
+        integer_type(dtype).cast(NMath.log(open_unit(shape)) / log_of_failure)
+      end
+
+      def poisson(shape:, mean: 1.0, dtype: :int32)
+        integer_type(dtype).cast(poisson_counts(DFloat.new(shape).fill(positive(mean: mean))))
+      end
+
+      # The failures before +n+ successes.
+      def negative_binomial(shape:, n:, p:, dtype: :int32)
+        odds = (1 - positive(p: probability(p: p))) / p
+        integer_type(dtype).cast(poisson_counts(standard_gamma(shape, positive(n: n)) * odds))
+      end
+
+      def binomial(shape:, n:, p:, dtype: :int32)
+        unless n.is_a?(Integer) && n.between?(0, MAX_MEAN)
+          raise ArgumentError, "n must be an Integer in 0..#{MAX_MEAN}, not #{n.inspect}"
+        end
+
+        rarer = [probability(p: p), 1.0 - p].min
+        count = n * rarer < SMALL_MEAN ? few_successes(shape, n, rarer) : many_successes(shape, n, rarer)
+        integer_type(dtype).cast(p > 0.5 ? n - count : count)
+      end
+
+      private
+
+      # The block gives the ratio of a count's probability to that of the count before.
+      def by_inversion(shape, term, last = LAST_TERM)
+        left = uniform(shape: shape)
+        (1..last).inject(DFloat.zeros(shape)) do |count, k|
+          left -= term
+          term *= yield k
+          count + (left >= 0)
+        end
+      end
+
+      def few_successes(shape, n, p)
+        by_inversion(shape, NMath.exp(n * NMath.log1p(-p)).to_f, [n, LAST_TERM].min) do |k|
+          p / (1 - p) * (n - k + 1) / k
+        end
+      end
+
+      def poisson_counts(means)
+        return means if means.empty?
+        raise ArgumentError, "a mean of #{means.max.to_f} is above the limit of #{MAX_MEAN}" if (means > MAX_MEAN).any?
+
+        small, large = (means < SMALL_MEAN).where2
+        few, many = [small, large].map { |positions| means[positions].dup }
+        means[small] = by_inversion(few.size, NMath.exp(-few)) { |k| few / k }
+        means[large] = by_rejection(many.size) { |open| poisson_candidates(many[open].dup) }
+        means
+      end
+
+      # Hörmann, "The transformed rejection method for generating Poisson random variables" (1993).
+      def poisson_candidates(mean)
+        b = 0.931 + (2.53 * NMath.sqrt(mean))
+        k, height = under_hat(mean.size, -0.059 + (0.02483 * b), b, mean + 0.43)
+        bound = (k * NMath.log(mean)) - mean - NMath.lgamma(k + 1)
+        [k, (k >= 0) & (NMath.log(height * (1.1239 + (1.1328 / (b - 3.4)))) <= bound)]
+      end
+
+      # Hörmann, "The generation of binomial random variates" (1993).
+      def many_successes(shape, n, p)
+        spread = Math.sqrt(n * p * (1 - p))
+        b = 1.15 + (2.53 * spread)
+        at_mode = binomial_weight(DFloat.cast(((n + 1) * p).floor), n, p)
+        by_rejection(shape) do |open|
+          k, height = under_hat(open.size, -0.0873 + (0.0248 * b) + (0.01 * p), b, (n * p) + 0.5)
+          [k, k.eq(k.clip(0, n)) & (NMath.log(height * (2.83 + (5.1 / b)) * spread) <= binomial_weight(k, n,
+                                                                                                       p) - at_mode)]
+        end
+      end
+
+      # The logarithm of a probability, but for a constant.
+      def binomial_weight(k, n, p) = (k * Math.log(p / (1 - p))) - NMath.lgamma(k + 1) - NMath.lgamma(n - k + 1)
+
+      # Candidates, and random heights under the hat that both of Hörmann's methods use.
+      def under_hat(count, a, b, centre)
+        u = open_unit(count) - 0.5
+        edge = 0.5 - u.abs
+        [((((2 * a / edge) + b) * u) + centre).floor, open_unit(count) / ((a / (edge * edge)) + b)]
+      end
+    end
+  end
+end
