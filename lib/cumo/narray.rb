@@ -6,6 +6,8 @@ require_relative "extension"
 require_relative "device"
 require_relative "nmath"
 require_relative "narray/methods"
+require_relative "tools"
+require_relative "storing"
 require_relative "neural"
 require_relative "cuda"
 

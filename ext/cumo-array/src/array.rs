@@ -14,6 +14,8 @@ pub(crate) enum Content {
     Uniform(Scalar),
     Stored(Held),
     Pending(Arc<Node>),
+    /// Other code has its address, for as long as a lease shares the block. See `storage/exported.rs`.
+    Exported(Arc<Block>),
 }
 
 pub(crate) struct Buffer {
@@ -39,6 +41,10 @@ impl Buffer {
             && let Some(block) = node.block()
         {
             *content = Content::Stored(Held::new(block));
+        } else if let Content::Exported(block) = &*content
+            && Arc::strong_count(block) == 1
+        {
+            *content = Content::Stored(Held::new(block.clone()));
         }
         Ok(content)
     }
@@ -53,7 +59,7 @@ impl Buffer {
     /// The block, once the contents are stored.
     pub fn settle<'a>(&self, content: &'a mut Content) -> Result<&'a Arc<Block>> {
         let fresh = match content {
-            Content::Stored(_) => None,
+            Content::Stored(_) | Content::Exported(_) => None,
             Content::Uniform(value) => Some(Block::filled(self.device, *value, self.len)?.shared()),
             Content::Pending(node) => Some(pending::force(node)?),
             Content::Unallocated => return Err(self.unallocated()),
@@ -63,12 +69,17 @@ impl Buffer {
         }
         match content {
             Content::Stored(block) => Ok(block),
+            Content::Exported(block) => Ok(block),
             _ => unreachable!("it has just been stored"),
         }
     }
 
+    /// A block that will not change.
     pub fn block(&self) -> Result<Arc<Block>> {
-        self.settle(&mut *self.content()?).cloned()
+        match &mut *self.content()? {
+            Content::Exported(block) => block.copy_of_first(block.len).map(Block::shared),
+            content => self.settle(content).cloned(),
+        }
     }
 
     #[cold]
@@ -168,7 +179,7 @@ impl Array {
 
     /// Stores the elements, if they are still pending.
     pub fn settle(&self) -> Result<()> {
-        self.buffer.block().map(drop)
+        self.buffer.settle(&mut *self.buffer.content()?).map(drop)
     }
 
     /// Spares computing them twice, for a caller that reads them twice.
@@ -191,6 +202,7 @@ impl Array {
     pub fn free(&self) -> Result<bool> {
         let mut content = self.buffer.content_to_change()?;
         Ok(self.buffer.len > 0
+            && !matches!(*content, Content::Exported(_))
             && !matches!(std::mem::replace(&mut *content, Content::Unallocated), Content::Unallocated))
     }
 
@@ -200,6 +212,7 @@ impl Array {
             Content::Unallocated => Content::Unallocated,
             Content::Uniform(value) => Content::Uniform(*value),
             Content::Stored(block) => Content::Stored(Held::new(Arc::clone(block))),
+            Content::Exported(_) => return Ok(None),
             Content::Pending(node) if node.is_spent() => return Ok(None),
             Content::Pending(node) => Content::Pending(node.clone()),
         };

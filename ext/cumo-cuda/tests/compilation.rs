@@ -203,6 +203,18 @@ fn every_routine() {
             dtype: position,
             output: 0,
         }));
+        for dtype in [DType::Int32, DType::Int64, DType::UInt64, DType::SFloat, DType::DFloat] {
+            routines.push(Routine::Search(routines::Search {
+                dtype,
+                sorted: 0,
+                len: 1,
+                values: 0,
+                count: 1,
+                after_equals: true,
+                positions: position,
+                output: 0,
+            }));
+        }
         for dtype in [DType::Int8, DType::UInt16, DType::SFloat, DType::DFloat] {
             routines.push(Routine::Sort(Sort {
                 dtype,

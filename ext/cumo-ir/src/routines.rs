@@ -6,6 +6,7 @@ use crate::{Address, DType, Scalar};
 #[derive(Clone, Copy, Debug)]
 pub enum Routine {
     Sort(Sort),
+    Search(Search),
     Positions(Positions),
     Bincount(Bincount),
     Gemm(Gemm),
@@ -21,6 +22,22 @@ pub struct Sort {
     pub output: Address,
     /// If set, the output is not the sorted elements but their positions in the row, as Int32 or Int64.
     pub positions: Option<DType>,
+}
+
+/// For each of `count` values, how many of `len` sorted elements come before it. NaN comes after every number.
+#[derive(Clone, Copy, Debug)]
+pub struct Search {
+    /// Int32, Int64, UInt64, SFloat or DFloat.
+    pub dtype: DType,
+    pub sorted: Address,
+    pub len: usize,
+    pub values: Address,
+    pub count: usize,
+    /// Whether equal elements come before the value.
+    pub after_equals: bool,
+    /// Int32 or Int64.
+    pub positions: DType,
+    pub output: Address,
 }
 
 /// Lists, in ascending order, the positions among `len` packed Bits that equal `wanted`.
@@ -83,6 +100,7 @@ impl Routine {
     pub fn cost(&self) -> usize {
         match *self {
             Routine::Sort(sort) => (sort.rows * sort.len).saturating_mul(64),
+            Routine::Search(search) => search.count.saturating_mul(8 * (search.len.ilog2() as usize + 2)),
             Routine::Positions(positions) => positions.len.saturating_mul(2),
             Routine::Bincount(count) => count.rows.saturating_mul(count.len.saturating_mul(8).max(count.bins)),
             Routine::Gemm(gemm) => (gemm.batch * gemm.m * gemm.n).saturating_mul(gemm.k.div_ceil(4)),

@@ -1,7 +1,7 @@
-//! Sorting, and counting equal values.
+//! Sorting, searching, and counting equal values.
 
-use cumo_ir::routines::{Bincount, Routine, Sort};
-use cumo_ir::{DType, Layout, Result, Shape, bail, extent};
+use cumo_ir::routines::{Bincount, Routine, Search, Sort};
+use cumo_ir::{DType, Layout, Result, Scalar, Shape, bail, extent};
 
 use crate::array::Array;
 use crate::storage::Block;
@@ -42,6 +42,38 @@ impl Array {
         let mut starts = Layout::dense_strides(self.shape());
         axes.iter().for_each(|axis| starts[axis] = 0);
         self.sorted(axes, true)?.in_flat_positions(self.shape(), axes, starts)
+    }
+
+    /// For each value, how many elements of this sorted array come before it.
+    pub fn search(&self, values: &Array, after_equals: bool) -> Result<Array> {
+        let (len, device) = (self.size(), self.device());
+        device.check_same(values.device())?;
+        let dtype = match self.dtype().upcast(values.dtype()) {
+            dtype if dtype.is_complex() => bail!(Type, "{dtype} has no order to search by"),
+            DType::UInt32 => DType::Int64,
+            dtype if dtype.bits() < 32 => DType::Int32,
+            dtype => dtype,
+        };
+        let positions = DType::for_positions(len + 1);
+        if len == 0 || values.size() == 0 {
+            return Array::uniform(Scalar::zero(positions), values.shape(), device);
+        }
+        let pinned = |array: &Array| if array.dtype() == dtype { array.pinned() } else { array.cast(dtype)?.pinned() };
+        let (sorted, sought) = (pinned(self)?, pinned(values)?);
+        let output = Block::uninitialised(device, positions, values.size())?;
+        let search = Search {
+            dtype,
+            sorted: sorted.address(),
+            len,
+            values: sought.address(),
+            count: values.size(),
+            after_equals,
+            positions,
+            output: output.address,
+        };
+        // SAFETY: the inputs are pinned and dense, and the output is new.
+        unsafe { device.call(&Routine::Search(search))? };
+        Ok(Array::from_block(output, values.shape()))
     }
 
     /// For each row of integers, how often each value occurs, or the sum of its weights.

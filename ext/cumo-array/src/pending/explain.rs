@@ -16,6 +16,7 @@ impl Array {
             Content::Unallocated => return Ok(format!("{heading}: unallocated")),
             Content::Uniform(value) => return Ok(format!("{heading}: every element is {value:?}, and none is stored")),
             Content::Stored(_) => return Ok(format!("{heading}: stored")),
+            Content::Exported(_) => return Ok(format!("{heading}: exported")),
             Content::Pending(node) => node.clone(),
         };
         let mut lowering = Lowering::over(node.rows.as_ref().map_or(&node.shape, |rows| &rows.shape), node.device);

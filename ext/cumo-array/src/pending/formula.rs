@@ -9,7 +9,7 @@ use super::evaluate::{force, force_folds};
 use super::node::{Expression, Leaf, Node, Rows, Use, Value};
 use super::{hoarders, policy};
 use crate::array::{Array, Content};
-use crate::storage::{Block, Device, Held, Term, View};
+use crate::storage::{Block, Device, Held, Term, View, exported};
 
 /// Elementwise work over one shape. Its inner steps are never stored, even with fusion off.
 pub struct Formula {
@@ -48,6 +48,7 @@ impl Formula {
         let mut content = array.buffer.content()?;
         match &*content {
             Content::Uniform(value) => return Ok(Value::Scalar(*value)),
+            Content::Exported(block) => return self.input(&exported::snapshot(block, &array.view)?),
             Content::Pending(node) if self.can_fuse(node, array) => {
                 self.rows = self.rows.take().or_else(|| node.rows.clone());
                 self.pending_inputs.push(node.clone());

@@ -93,6 +93,10 @@ impl Recipe {
         }
         let (buffer, is_whole) = (&target.buffer, target.view.is_whole(target.buffer.len));
         let mut content = buffer.content_to_change()?;
+        if let Content::Exported(block) = &*content {
+            // SAFETY: the buffer is locked, and a recipe reads only copies of an exported block.
+            return unsafe { self.store(block, &target.view, false) };
+        }
         if is_whole && (self.can_be_shared() || !matches!(*content, Content::Stored(_))) {
             *content = self.into_content()?;
             return Ok(());

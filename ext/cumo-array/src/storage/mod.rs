@@ -2,6 +2,7 @@
 
 mod block;
 mod device;
+pub mod exported;
 pub mod pressure;
 mod view;
 

@@ -3,6 +3,7 @@
 mod bincount;
 mod gemm;
 mod positions;
+mod search;
 mod sort;
 
 use cumo_ir::Result;
@@ -19,6 +20,7 @@ pub unsafe fn call(routine: &Routine, interrupt: &Interrupt) -> Result<()> {
     unsafe {
         match routine {
             Routine::Sort(sort) => sort::run(sort, threads, interrupt),
+            Routine::Search(search) => search::run(search, threads, interrupt),
             Routine::Positions(positions) => positions::run(positions, threads, interrupt),
             Routine::Bincount(bincount) => bincount::run(bincount, threads, interrupt),
             Routine::Gemm(gemm) => gemm::run(gemm, threads, interrupt),

@@ -3,6 +3,7 @@
 mod bincount;
 mod gemm;
 mod positions;
+mod search;
 mod sort;
 
 use cumo_ir::routines::Routine;
@@ -24,6 +25,7 @@ pub(crate) unsafe fn call(gpu: &'static Gpu, routine: &Routine) -> Result<()> {
     unsafe {
         match routine {
             Routine::Positions(positions) => positions::run(gpu, positions),
+            Routine::Search(search) => search::run(gpu, search),
             Routine::Sort(sort) => sort::run(gpu, sort),
             Routine::Bincount(bincount) => bincount::run(gpu, bincount),
             Routine::Gemm(gemm) => gemm::run(gpu, gemm),
@@ -55,6 +57,7 @@ impl<const N: usize> Source<N> {
 pub fn source_of(routine: &Routine) -> Option<String> {
     match routine {
         Routine::Positions(job) => Some(positions::source(job).text()),
+        Routine::Search(job) => Some(search::source(job).text()),
         Routine::Sort(job) => Some(sort::source(job).text()),
         Routine::Bincount(job) => Some(bincount::source(job).text()),
         Routine::Gemm(_) => None,

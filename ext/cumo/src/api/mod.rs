@@ -3,8 +3,10 @@
 mod binary;
 mod bits;
 mod creation;
+mod csv;
 mod cuda;
 mod elements;
+mod exchange;
 mod gemm;
 mod iteration;
 mod layout;
@@ -40,6 +42,9 @@ pub fn define(ruby: &Ruby, classes: &Classes) -> Result<(), Error> {
     library::define(classes.cumo());
     cuda::define(cumo.define_module("CUDA")?)?;
     generated::define_nmath(cumo.define_module("NMath")?.as_value());
+
+    csv::define(cumo)?;
+    exchange::define(classes.cumo(), classes.narray());
 
     RClass::try_convert(classes.narray())?.undef_default_alloc_func();
     define_allocator!(classes.robject(), Kind::Ruby);

@@ -14,6 +14,7 @@ use crate::object::{Kind, Object};
 pub fn define(class: Value, dtype: DType) {
     if dtype != DType::Bit && !dtype.is_complex() {
         methods!(class, { "sort" => sort, "sort_index" => sort_index });
+        private_methods!(class, { "count_before" => count_before });
     }
     if dtype.is_integer() {
         methods!(class, { "bincount" => bincount });
@@ -39,6 +40,12 @@ fn sort_index(call: Call<'_>) -> Outcome<Value> {
         apply(Op::Select, &[Input::Array(&has_nan), Input::Number(Number::Integer(0)), Input::Array(&array)])
     };
     compute(|| keys()?.sort_index(options.axes)).map(Object::numeric)
+}
+
+fn count_before(call: Call<'_>) -> Outcome<Value> {
+    let (sorted, [values, after_equals]) = (Object::expect(call.receiver)?.numbers()?, call.exactly()?);
+    let (values, after_equals) = (Object::expect(values)?.numbers()?, after_equals.to_bool());
+    compute(|| sorted.search(&values, after_equals)).map(Object::numeric)
 }
 
 fn bincount(call: Call<'_>) -> Outcome<Value> {

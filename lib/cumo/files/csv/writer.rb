@@ -1,0 +1,50 @@
+# frozen_string_literal: true
+
+require_relative "../elements"
+require_relative "options"
+
+module Cumo
+  module Files
+    module Csv
+      # Writes each number in the fewest digits that read back as the same value.
+      class Writer
+        PIECE_ELEMENTS = 1 << 15
+        # What a spreadsheet, or load_csv, would take for a formula, a number, a date, a comment or a missing value.
+        NOT_PLAIN_TEXT = /\A[[:space:]]*+(?:[-+=@#'＝＋－＠]|[.,]?\d|(?:nan?|inf|infinity|n\/a|null|none|true|false)\s*\z)/i
+
+        def initialize(array, header: nil, separator: nil, decimal: ".")
+          raise TypeError, "can't save #{array.class} as CSV; save real and imag" if array.respond_to?(:set_imag)
+          raise NArray::ShapeError, "CSV holds a vector or a matrix, not shape #{array.shape}" if array.ndim > 2
+
+          @matrix = array.is_a?(Bit) ? UInt8.cast(array) : array.to_host
+          @matrix = @matrix.expand_dims(-1) while @matrix.ndim < 2
+          @decimal = Options.decimal(decimal)
+          @separator = Options.separator(separator || (decimal == "," ? ";" : ","))
+          raise ArgumentError, "the separator and the decimal mark are both #{decimal.inspect}" if @separator == decimal
+
+          @header = header && header_line(header)
+        end
+
+        def write(io)
+          io.write(@header) if @header
+          Elements.each_piece(@matrix, [PIECE_ELEMENTS, @matrix.shape[1]].max) do |rows|
+            io.write(CsvText.write(rows, @separator.ord, @decimal.ord).force_encoding(Encoding::UTF_8))
+          end
+        end
+
+        private
+
+        def header_line(names)
+          unless names.is_a?(Array) && names.size == @matrix.shape[1]
+            raise ArgumentError, "header: needs a list of #{@matrix.shape[1]} names, not #{names.inspect}"
+          end
+
+          cells = names.map { |name| name.to_s.encode(Encoding::UTF_8) }.map do |name|
+            %("#{TEXT_MARK if name.match?(NOT_PLAIN_TEXT)}#{name.gsub('"', '""')}")
+          end
+          "#{cells.join(@separator)}\n"
+        end
+      end
+    end
+  end
+end

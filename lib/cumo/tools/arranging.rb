@@ -1,0 +1,51 @@
+# frozen_string_literal: true
+
+module Cumo
+  # Dropping axes, and rotating elements along them.
+  class NArray
+    # A view without the given axes of extent 1, or without all of them.
+    def squeeze(positional_axis = nil, axis: positional_axis)
+      axes = axis ? Array(axis).map { |each| check_axis(each) } : (0...ndim).select { |each| shape[each] == 1 }
+      long = axes.find { |each| shape[each] != 1 }
+      raise ShapeError, "can't squeeze axis #{long} of shape #{shape}: its extent is not 1" if long
+      return unflagged_view if axes.empty?
+      return blank(Shapes.reduce(shape, axes, false)) if empty?
+
+      subscript_view(*Array.new(ndim) { |each| axes.include?(each) ? 0 : true })
+    end
+
+    # A copy whose elements have moved +shift+ places up an axis, those that fall off the end coming in at the start.
+    # Both may be lists. Without an axis, it rolls the flattened elements.
+    def roll(shift, axis: nil)
+      return in_shape([size]).roll(shift, axis: 0).reshape!(shape) unless axis
+
+      shifts = shifts_by_axis(shift, axis)
+      return dup if empty? || ndim == 0
+
+      moves = shape.zip(shifts).map { |extent, places| rolled_parts(extent, places % extent) }
+      moves.first.product(*moves.drop(1)).each_with_object(blank(shape)) do |parts, result|
+        from, to = parts.transpose
+        result.slice(*to).store(slice(*from))
+      end
+    end
+
+    private
+
+    def shifts_by_axis(shift, axis)
+      shifts, axes = [shift, axis].map { |given| Array(Operands.scalar(given)) }
+      raise TypeError, "roll needs whole shifts, not #{shift.inspect}" unless shifts.all?(Integer)
+
+      count, = Shapes.broadcast([shifts.size], [axes.size])
+      raise ArgumentError, "roll has #{shifts.size} shifts for #{axes.size} axes" unless count
+
+      count.times.with_object([0] * ndim) { |i, sums| sums[check_axis(axes[i % axes.size])] += shifts[i % shifts.size] }
+    end
+
+    # Pairs of where a part lies and where it goes.
+    def rolled_parts(extent, places)
+      return [[true, true]] if places == 0
+
+      [[0...extent - places, places...extent], [extent - places...extent, 0...places]]
+    end
+  end
+end

@@ -1,0 +1,70 @@
+# frozen_string_literal: true
+
+module Cumo
+  class NArray
+    # How many elements fall in each bin, and the bins' edges. +bins+ is their number, or the edges themselves.
+    # A bin holds its lower edge, and the last its upper one too.
+    def histogram(positional_bins = 10, bins: positional_bins, range: nil, weights: nil, density: false)
+      values = in_shape([size]).orderable("histogram")
+      bins = Operands.scalar(bins)
+      edges = bins.is_a?(Numeric) ? on_own_device { values.even_edges(bins, range) } : checked_edges(bins)
+      counts = values.tally_between(edges, weights && histogram_weights(weights))
+      counts = DFloat.cast(counts).then { |floats| floats / DFloat.cast(edges).diff / floats.sum } if density
+      [counts, edges]
+    end
+
+    protected
+
+    # As NumPy makes them, so that an element on an edge falls on the same side.
+    def even_edges(count, range)
+      raise ArgumentError, "histogram needs at least one bin, not #{count}" unless count.is_a?(Integer) && count > 0
+
+      low, high = histogram_limits(range)
+      low, high = [low - 0.5, high + 0.5] if low == high
+      type = is_a?(SFloat) ? SFloat : DFloat
+      exact = range ? DFloat : type
+      edges = (exact.new(count + 1).seq * ((exact[high] - low) / count)) + low
+      edges[-1] = high
+      edges = type.cast(edges)
+      (edges.diff > 0).all? ? edges : raise(ArgumentError, "histogram can't cut #{low}..#{high} into #{count} bins")
+    end
+
+    # The first and the last slot take what lies outside the edges.
+    def tally_between(edges, weights)
+      count = edges.size - 1
+      return on_own_device { (weights&.class || Int64).zeros(count) } if empty?
+
+      type = exact_type_with(edges)
+      values, edges = [self, edges].map { |array| type.cast(array) }
+      slots = Cumo.where(values.eq(edges.slice(-1)), count, edges.searchsorted(values, side: "right"))
+      tally = slots.bincount(weights, minlength: count + 2).slice(1..count)
+      weights ? tally.dup : Int64.cast(tally)
+    end
+
+    private
+
+    def histogram_limits(range)
+      limits = range.is_a?(Range) ? [range.begin, range.end] : range
+      limits ||= empty? ? [0, 1] : minmax(nan: true)
+      limits = Array(limits).map { |limit| Operands.scalar(limit) }
+      return limits.map(&:to_f) if (limits in [Numeric, Numeric]) && limits.all?(&:finite?) && limits[0] <= limits[1]
+
+      raise ArgumentError, "histogram needs a finite range: [low, high], and #{"the elements have " unless range}" \
+                           "#{limits}#{" is none" if range}"
+    end
+
+    def checked_edges(given)
+      edges = array_operand(given, NArray).orderable("histogram")
+      return edges.dup if edges.ndim == 1 && edges.size > 1 && (edges.slice(1..) >= edges.slice(0...-1)).all?
+
+      raise ArgumentError, "histogram needs a number of bins, or a vector of two or more edges in ascending order"
+    end
+
+    def histogram_weights(given)
+      weights = array_operand(given, DFloat).orderable("histogram")
+      raise ShapeError, "weights of shape #{weights.shape} do not fit shape #{shape}" unless weights.shape == shape
+
+      (weights.is_a?(SFloat) ? weights : DFloat.cast(weights)).in_shape([size])
+    end
+  end
+end

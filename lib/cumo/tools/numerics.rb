@@ -1,0 +1,50 @@
+# frozen_string_literal: true
+
+module Cumo
+  # Formulas that are easy to get wrong for large or special values. They fuse like any other.
+  class NArray
+    # Where <tt>|self - other| <= atol + rtol * |other|</tt>, or the two are equal.
+    def isclose(other, rtol: 1e-5, atol: 1e-8, equal_nan: false)
+      a = as_inexact
+      b = other.is_a?(Numeric) ? a.constant_like(other) : array_operand(other, NArray).as_inexact
+      close = (((a - b).abs <= (b.abs * rtol) + atol) & b.isfinite) | a.eq(b)
+      equal_nan ? close | (a.isnan & b.isnan) : close
+    end
+
+    # Whether `isclose` holds everywhere: true or false, in either mode.
+    def allclose(other, **options) = !(~isclose(other, **options)).any?
+
+    # The exponentials, scaled to sum to 1 along some axes, or over all as in SciPy.
+    def softmax(positional_axis = nil, axis: positional_axis)
+      x = orderable("softmax").as_inexact
+      return x.dup if empty?
+      return x.expand_dims(0).softmax.reshape!([]) if ndim == 0
+
+      powers = NMath.exp(x - x.max(axis: axis, keepdims: true))
+      powers / powers.sum(axis: axis, keepdims: true)
+    end
+
+    # <tt>log(sum(exp(self)))</tt> along some axes, or all, without overflow.
+    def logsumexp(positional_axis = nil, axis: positional_axis, keepdims: false)
+      x = orderable("logsumexp").as_inexact
+      return x.dup.extract if ndim == 0
+
+      reduced = Shapes.reduce(shape, reduction_axes(axis: axis), keepdims)
+      return on_own_device { x.class.new(reduced).fill(-Float::INFINITY) }.extract if empty?
+
+      peak = x.max(axis: axis, keepdims: true)
+      peak = Cumo.where(peak.isfinite, peak, 0)
+      (NMath.log(NMath.exp(x - peak).sum(axis: axis, keepdims: true)) + peak).reshape!(reduced).extract
+    end
+
+    protected
+
+    def as_inexact = Operands.inexact?(self.class) ? unflagged_view : DFloat.cast(self)
+
+    # A number keeps the precision of the array that it meets.
+    def constant_like(number)
+      type = Operands.dtype(self.class)
+      on_own_device { (number.real? ? type : type.upcast(Complex)).cast(number) }
+    end
+  end
+end

@@ -1,0 +1,179 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "stringio"
+
+class CsvTest < CumoTest
+  NAN = Float::NAN
+  CLEAN = "year,rain,wind\n1950,1.5,-2\n1951,0.25,30\n1952,7,1e3\n"
+  ROWS = [[1950, 1.5, -2], [1951, 0.25, 30], [1952, 7, 1000]].freeze
+  GERMAN = CLEAN.tr(",.", ";,")
+
+  SAME_AS_CLEAN = {
+    crlf: CLEAN.gsub("\n", "\r\n"), cr: CLEAN.tr("\n", "\r"), no_last_line_end: CLEAN.chomp,
+    semicolons: CLEAN.tr(",", ";"), tabs: CLEAN.tr(",", "\t"), bars: CLEAN.tr(",", "|"),
+    spaces: CLEAN.gsub(",", "   ").gsub(/^/, "  "), spaces_and_tabs: CLEAN.gsub(/,(?=[r\d]\D)/, "\t").tr(",", " "),
+    padded: CLEAN.gsub(",", " , "), space_after: CLEAN.gsub(",", ", "), tab_after: CLEAN.gsub(",", ",\t"),
+    decimal_commas: GERMAN, decimal_commas_and_tabs: GERMAN.tr(";", "\t"), decimal_commas_and_spaces: GERMAN.tr(";", " "),
+    quoted_decimal_commas: CLEAN.gsub(/(\d+)\.(\d+)/, '"\1,\2"'), quotes: CLEAN.gsub(/[^,\n]+/, '"\0"'),
+    bom: "\uFEFF#{CLEAN}", utf16le: "\uFEFF#{CLEAN}".encode("UTF-16LE"), utf16be: "\uFEFF#{GERMAN}".encode("UTF-16BE"),
+    title: "Weather, 1950 to 1952\n\n#{CLEAN}", padded_title: "Weather,,\n,,\n#{CLEAN}",
+    title_with_spaces: "Station 7 report\n#{CLEAN.tr(",", " ")}", latin1_title: "M\xFCnchen\n#{CLEAN}",
+    metadata: "Rows,3\nExported,2020-01-01\n#{CLEAN}", padded_metadata: "Rows;3;\n\n#{GERMAN}",
+    groups: ",weather,weather\n#{CLEAN}", declared: "sep=;\n#{GERMAN}",
+    comments: "# it's \"odd, 1\n#{CLEAN.sub("1951", "#1,2,3\n1951")}", commented_header: "# #{CLEAN}",
+    blank_rows: "\n#{CLEAN.gsub("\n", "\n \n,,\n")}", trailing_separator: CLEAN.gsub("\n", ",\n"),
+    trailing_separator_in_rows: CLEAN.gsub(/(\d)\n/, "\\1,\n"), trailing_separator_in_header: CLEAN.sub("\n", ",\n")
+  }.freeze
+
+  def load(text, **options) = Cumo.load_csv(StringIO.new(text.b), **options)
+
+  def saved(array, **options) = StringIO.new.tap { |io| Cumo.save_csv(io, array, **options) }.string
+
+  def assert_rows(rows, text, **options) = assert_array(DFloat.cast(rows), load(text, **options))
+
+  def assert_refused(message, text, **options)
+    assert_match message, assert_raises(Cumo::FormatError) { load(text, **options) }.message
+  end
+
+  SAME_AS_CLEAN.each do |name, text|
+    define_method("test_a_file_with_#{name}_reads_as_the_clean_one") do
+      assert_rows ROWS, text
+      in_compatible_mode { assert_rows ROWS.map { |row| row.values_at(2, 0) }, text, columns: %w[wind YEAR] }
+    end
+  end
+
+  def test_files_without_a_header
+    assert_rows ROWS, CLEAN.lines.drop(1).join
+    assert_rows ROWS, "Run 5\n#{CLEAN.lines.drop(1).join.tr(",", " ")}"
+    assert_rows [[1, 2, 3]], "1,2,3"
+    assert_rows [[1, 5], [2, 5]], "1,5\n2,5\n"
+    assert_rows [[NAN, NAN], [NAN, 1], [2, 3]], "NA,NA\n,1\n2,3\n"
+  end
+
+  def test_one_column
+    assert_rows [[1.5], [2]], "Report 2020\n\nrain in mm\n1.5\n\n2\n"
+    assert_rows [[1.5], [2.5]], "rain\n1,5\n2,5\n", decimal: ","
+  end
+
+  def test_a_file_from_numpy
+    table = Cumo.load_csv(File.join(__dir__, "files/savetxt.txt"), table: true)
+
+    assert_equal [DFloat.new(3, 4).seq / 3, %w[a b c d]], [table.matrix, table.names]
+  end
+
+  def test_missing_values_are_nan
+    assert_rows [[1, NAN, NAN], [NAN, NAN, -Float::INFINITY], [NAN, 2, NAN]], "a,b,c\n1,,NA\n#N/A,n/a,-inf\nNaN,2,\"\"\n"
+    assert_rows [[1, NAN], [NAN, 2]], "a,b\n1,?\n-999,2\n", missing: ["?", -999]
+    assert_rows [[1, NAN], [2, NAN], [3, 4.5], [5, 6]], "a;b\n1;oops\n2\n3;4,5\n5;6\n", lenient: true
+    assert_rows [[1, NAN], [2, NAN]], "a,b\n1,\n2,\n"
+  end
+
+  def test_columns_by_position
+    assert_rows ROWS.map { |row| row.values_at(2, 0, 1) }, CLEAN, columns: [-1, 0..1]
+    assert_rows ROWS.map { |row| [row[1]] }, CLEAN, columns: :rain
+    assert_match(/no column is named "snow".*"year", "rain"/, assert_raises(KeyError) { load(CLEAN, columns: "snow") }.message)
+    assert_raises(KeyError) { load("a,a\n1,2\n", columns: "a") }
+    [3, -4, 1..3].each { |column| assert_raises(IndexError) { load(CLEAN, columns: column) } }
+  end
+
+  def test_columns_of_text
+    text = %(name,x,note\n#1,1,"a, ""b""\nc"\n# a comment\nNew York 5,2,\n)
+    table = load(text, table: true)
+
+    assert_equal [DFloat[[1], [2]], ["x"], { "name" => ["#1", "New York 5"], "note" => [%(a, "b"\nc), ""] }], table.to_a
+    assert_rows [[1], [2]], text, columns: "x"
+    assert_rows [[2], [4]], %("x","y"\n"a",1,2\n"b",3,4\n), columns: "y"
+    assert_refused(/line 2, column 1 \("name"\): "#1" is not a number.*columns:/, text)
+  end
+
+  def test_other_types
+    assert_array Int64[[(2**63) - 1, 12], [(2**53) + 1, -1000]], load("9223372036854775807,12.0\n9007199254740993.0,-1e3", type: Int64)
+    assert_array SFloat[[1.0000001]], load("1.00000005960464478", type: SFloat)
+    assert_refused(/line 2, column 1: "256" does not fit Cumo::UInt8/, "1\n256\n", type: UInt8)
+    assert_refused(/"1.5" does not fit/, "1.5\n", type: Int32)
+    assert_refused(/line 1, column 2: the value is missing/, "1,\n2,3\n", type: Int32)
+  end
+
+  def test_a_bad_cell_is_never_passed_over
+    assert_refused(/line 2, column 2 \("rain"\): "ca. 1.5" is not a number.*lenient:/, CLEAN.sub("1.5", "ca. 1.5"))
+    assert_refused(/line 1, column 2: "x"/, "1,x\n2,3\n4,5\n")
+    assert_refused(/line 2, column 2 \("score"\): "absent"/, "name,score\nAl,absent\nBo,5\n", columns: 1)
+    assert_refused(/line 3, column 1.*"#DIV/, CLEAN.sub("1951", "#DIV/0!"))
+    assert_refused(/line 5, column 1.*"Total".*skip_lines: \[5\]/, "#{CLEAN}Total,8.75,1028\n")
+    assert_refused(/line 2, column 1.*skip_lines: \[2\]/, CLEAN.sub("\n", "\n(a),(mm),(m/s)\n"))
+    assert_rows ROWS, "#{CLEAN.sub("\n", "\n(a),(mm),(m/s)\n")}Total,8.75,1028\n", skip_lines: [2, 6..]
+  end
+
+  def test_a_broken_row_is_named
+    assert_refused(/line 4: the row has 2 cells, and the table has 3/, CLEAN[0..-6])
+    assert_refused(/line 3: the row has 4 cells/, CLEAN.sub("30", "30,1"))
+    assert_refused(/line 3, column 2: a quote is never closed/, CLEAN.sub("0.25", '"0.25'))
+    assert_refused(/line 1, column 1: a quote is never closed/, '"a')
+    assert_refused(/line 1: .* has 2 cells, and the rows under it have 4/, "a,b\n1,5,2,5\n")
+  end
+
+  def test_what_is_ambiguous_asks_for_an_option
+    assert_refused(/line 2, column 2.*"1,234".*decimal: "," or thousands: ","/, "a\tb\n1\t1,234\n")
+    assert_refused(/line 3, column 2.*"1.234".*thousands: "."/, "a;b\n1;987\n2;1.234\n")
+    assert_refused(/line 2: "1,5".*separator: "," or decimal: ","/, "rain\n1,5\n2,5\n")
+    assert_refused(/line 1, column 1.*"1,5".*separator:/, "1,5\n2\n3\n4\n")
+    assert_refused(/line 2, column 1.*"2,5".*decimal:/, "1.5;1\n2,5;1\n", lenient: true)
+    assert_refused(/"1.234,5" has groups of digits; pass thousands: "."/, "a;b\n1;1.234,5\n")
+    assert_refused(/line 1.*header: true or header: false/, "country,2019,2020\nPeru,1,5\n", columns: 1..)
+    assert_refused(/header: true/, ",0,1\n0,5,6\n")
+  end
+
+  def test_options_settle_it
+    assert_rows [[1, 1234]], "a\tb\n1\t1,234\n", thousands: ","
+    assert_rows [[1, 1.234]], "a\tb\n1\t1,234\n", decimal: ","
+    assert_rows [[987, 1_234_567.5]], "a;b\n987;1.234.567,5\n", thousands: "."
+    assert_rows [[5]], "country,2019,2020\nPeru,1,5\n", columns: "2020", header: true
+    assert_rows [[2020], [5]], "country,2019,2020\nPeru,1,5\n", columns: 2, header: false
+    assert_rows [[1, 2]], "9:9\n% 8:8\n1:2\n", separator: ":", comment: "%", skip_lines: 1
+    assert_rows [[2]], "a,ü\n1,2\n".encode("UTF-16LE"), encoding: "UTF-16LE", columns: "ü"
+    assert_refused(/"12,34" /, "12,34;1\n", thousands: ",")
+  end
+
+  def test_files_without_data
+    assert_equal [0, 3], load("year,rain,wind\n").shape
+    ["", "\n\n", "# nothing\n"].each { |text| assert_refused(/empty/, text) }
+    assert_refused(/encoding: "UTF-16LE"/, CLEAN.encode("UTF-16LE"))
+  end
+
+  def test_a_file_of_many_pieces
+    lines = "#{"# #{"-" * 99}\n" * 11_000}a;b\n#{Array.new(100_000) { |row| "#{row};#{-row}\r\n" }.join}"
+    expected = (DFloat.new(100_000, 1).seq * [1, -1]).concatenate([[0.5, 1]])
+
+    assert_equal expected, load("#{lines}0,5;1")
+    assert_equal expected, load("\uFEFF#{lines}0.5;1".encode("UTF-16LE"))
+    assert_refused(/line 111002, column 2 \("b"\)/, "#{lines}0;x")
+  end
+
+  def test_saved_numbers_read_back_exactly
+    edges = DFloat[[0.1, -0.0, 1e-320], [Float::MAX, NAN, -Float::INFINITY]]
+    [edges, SFloat.cast(edges).transpose, Int64[[Int64::MIN, Int64::MAX]], DFloat.new(9000, 4).rand_norm].each do |array|
+      [{}, { decimal: "," }, { separator: "\t" }].each do |options|
+        assert_array array, load(saved(array, **options), type: array.class)
+      end
+    end
+    assert_equal ["1\n0\n", "0.1,2.0\n", "\"a\"\n"], [saved(Bit[1, 0]), saved(SFloat[[0.1, 2]]), saved(DFloat.new(0), header: [:a])]
+  end
+
+  def test_a_header_stays_text_in_a_spreadsheet
+    names = ["=1+1", " @x", "-2", "2020", "#id", "NA", "'q", %(a "b", c), "größe"]
+    text = saved(Int32.new(1, 9).seq, header: names)
+
+    assert_equal %("'=1+1","' @x","'-2","'2020","'#id","'NA","''q","a ""b"", c","größe"\n), text.lines.first
+    assert_equal names, load(text, table: true).names
+  end
+
+  def test_bad_options_are_refused
+    [{ separator: "ab" }, { separator: "1" }, { decimal: ";" }, { type: DComplex }, { header: 1 }, { skip_lines: "a" },
+     { columns: 1.5 }, { decimal: ",", thousands: "," }, { encoding: "nonsense" }, { colums: 1 }].each do |options|
+      assert_raises(ArgumentError, TypeError) { load(CLEAN, **options) }
+    end
+    [[DComplex[1], {}], [DFloat.zeros(1, 1, 1), {}], [[1], { header: %w[a b] }], [[1], { decimal: ",", separator: "," }]]
+      .each { |array, options| assert_raises(ArgumentError, TypeError, NArray::ShapeError) { saved(array, **options) } }
+  end
+end

@@ -1,0 +1,143 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "json"
+
+class ToolsTest < CumoTest
+  ANSWERS = File.readlines(File.join(__dir__, "tools/answers.jsonl")).map { |line| JSON.parse(line, allow_nan: true) }
+
+  def decode(value, &dress)
+    return value.map { |item| decode(item, &dress) } if value.is_a?(Array)
+    return value unless value.is_a?(Hash)
+    return Complex(value["re"], value["im"]) if value.key?("re")
+
+    type = Cumo.const_get(value["type"])
+    dress.call(value["elements"].empty? ? type.new(value["shape"]) : type.cast(decode(value["elements"])).reshape(value["shape"]))
+  end
+
+  def assert_elements(expected, actual, tolerance, label)
+    assert_equal expected.size, actual.size, label
+    agrees = expected.zip(actual).all? do |want, got|
+      want == got || (want.is_a?(Float) && want.nan? ? got.nan? : (want - got).abs <= tolerance * want.abs && want.finite?)
+    end
+    assert agrees, "#{label}\nexpected #{expected}\n     got #{actual}"
+  end
+
+  # NumPy's positions and counts are Int64, and ours are Int32 where that holds them.
+  def assert_answer(expected, actual, label)
+    return assert_equal(expected, actual, label) if expected in true | false
+    return expected.zip(actual) { |want, got| assert_answer(want, got, label) } if expected.is_a?(Array)
+
+    tolerance = { "SFloat" => 1e-6, "DFloat" => 1e-14, "DComplex" => 1e-14 }.fetch(expected["type"], 0)
+    if actual.is_a?(NArray)
+      assert_includes [expected["type"], ("Int32" if expected["type"] == "Int64")], actual.class.name[/\w+\z/], label
+      assert_equal [expected["shape"], Cumo.device], [actual.shape, actual.device], label
+    end
+    assert_elements decode(expected["elements"]), actual.is_a?(NArray) ? actual.to_a.flatten : [actual], tolerance, label
+  end
+
+  # The block makes each argument into what is passed.
+  def replay(cases, &dress)
+    cases.each do |name, arguments, keywords, expected|
+      given = decode(arguments, &dress)
+      actual = Cumo.public_send(name, *given, **keywords.to_h { |key, value| [key.to_sym, decode(value, &dress)] })
+      label = "#{name} #{arguments} #{keywords}"
+
+      assert_answer expected, actual, label
+      assert_answer arguments, given, "#{label} changed its arguments" if arguments.all?(Hash)
+    end
+  end
+
+  def scattered(array) = array.ndim == 0 || array.empty? ? array : array.reverse.transpose.dup.transpose.reverse
+
+  ANSWERS.group_by(&:first).each do |name, cases|
+    define_method("test_#{name}_answers_as_numpy_does") do
+      replay(cases, &:itself)
+      in_compatible_mode { replay(cases, &:itself) }
+      replay(cases) { |array| scattered(array) }
+      replay(cases, &:inplace)
+    end
+  end
+
+  def test_ruby_arrays_serve_as_arguments
+    assert_equal [1, 2, 3], Cumo.unique([3, 1, 2, 1]).to_a
+    assert_equal [1.5, 2.0], Cumo.interp([0.5, 7], [0, 1], [1, 2]).to_a
+    assert_equal [[[0, 1]], [[5, 5]]], Cumo.meshgrid(0..1, [5]).map(&:to_a)
+    assert_equal [7, 8], Cumo.where([1, 0], 7, 8).to_a
+    assert Cumo.allclose(1, [1.0, 1.000001])
+  end
+
+  def test_results_without_axes_are_numbers_in_compatible_mode
+    results = -> { [Int32[1, 3].searchsorted(2), Cumo.interp(1, [0, 2], [0, 1]), DFloat[0].logsumexp] }
+
+    assert_equal [[], [], []], results.call.map(&:shape)
+    assert_equal [1, 0.5, 0.0], in_compatible_mode(&results)
+  end
+
+  def test_long_arrays_agree_with_ruby
+    Cumo::NArray.srand(1)
+    values = Int32.new(70_001).rand(5000)
+    list = values.to_a
+    sorted = list.first(999).sort
+
+    assert_equal list.tally.sort.transpose, values.unique(return_counts: true).map(&:to_a)
+    assert_equal list.map { |value| sorted.bsearch_index { |each| each >= value } || sorted.size },
+                 Int32.cast(sorted).searchsorted(values).to_a
+    assert_equal list.each_with_index.min_by(40) { |value, at| [-value, at] }.transpose, values.topk(40).map(&:to_a)
+    assert_equal list.map { |value| value / 100 }.tally.sort.map(&:last), values.histogram(50, range: 0..5000)[0].to_a
+  end
+
+  def test_squeeze_is_a_view_and_the_others_are_copies
+    array = DFloat.new(1, 3).seq
+    [array.roll(0), array.pad(0), array.unique, *Cumo.meshgrid(array, sparse: true), array.topk(3)[0]].each { _1.fill(9) }
+    array.squeeze[1] = 7
+
+    assert_equal [[0, 7, 2]], array.to_a
+  end
+
+  def test_where_and_softmax_fuse
+    a = SFloat.new(64, 512).rand
+    Cumo.synchronize(a)
+
+    assert_equal 1, counted { Cumo.synchronize(Cumo.where(a > 0.5, a * 2, -a)) }[:launches]
+    assert_equal 1, counted { Cumo.synchronize(a.softmax(axis: -1)) }[:launches]
+  end
+
+  def test_only_a_few_numbers_come_back_from_a_gpu
+    skip_without_gpu
+    a = DFloat.new(300, 1000).rand
+    knots = DFloat.linspace(0, 1, 5000)
+    moved = counted do
+      Cumo.synchronize(a.roll(1), a.pad(2, mode: :wrap), a.unique(return_inverse: true, return_counts: true),
+                       a.histogram, knots.searchsorted(a), a.interp(knots, knots), a.topk(3), a.allclose(a),
+                       a.softmax, a.logsumexp(0), Cumo.meshgrid(knots, a[0, true]))
+    end
+
+    assert_operator moved[:downloaded_bytes] + moved[:uploaded_bytes], :<, 4096
+  end
+
+  def test_results_stay_on_the_device_of_their_operands
+    skip_without_gpu
+    a = Cumo.with_device("cpu") { DFloat.new(100).seq }
+    results = [a.roll(1), a.pad(2, mode: :wrap), a.unique(return_inverse: true, return_counts: true), a.histogram,
+               a.searchsorted([1]), Cumo.interp([1], a, a), a.topk(3), a.isclose(1), Cumo.meshgrid([1], a)]
+
+    assert_equal ["cpu"], results.flatten.map(&:device).uniq
+  end
+
+  def test_bad_arguments_are_named
+    a = DFloat.new(2, 3).seq
+    { /axis 1 of shape \[2, 3\]/ => -> { a.squeeze(1) }, /axis 2 is out of range/ => -> { a.roll(1, axis: 2) },
+      /whole shifts/ => -> { a.roll(0.5) }, /3 shifts for 2 axes/ => -> { a.roll([1, 2, 3], axis: [0, 1]) },
+      /not negative/ => -> { a.pad(-1) }, /2 pairs/ => -> { a.pad([1, 2, 3]) }, /mode:/ => -> { a.pad(1, mode: :x) },
+      /empty axis/ => -> { DFloat.new(0).pad(1, mode: :edge) }, /indexing:/ => -> { Cumo.meshgrid(a, indexing: 1) },
+      /not Cumo::DComplex/ => -> { DComplex[1].unique }, /not Cumo::RObject/ => -> { RObject[1].topk(1) },
+      /sorted vector/ => -> { a.searchsorted(1) }, /side:/ => -> { DFloat[1].searchsorted(1, side: :up) },
+      /one bin/ => -> { a.histogram(0) }, /finite range/ => -> { DFloat[1, Float::NAN].histogram },
+      /ascending/ => -> { a.histogram([2, 1]) }, /weights of shape/ => -> { a.histogram(weights: [1]) },
+      /can't cut/ => -> { DFloat[1, 1.0.next_float].histogram }, /xp in ascending/ => -> { a.interp([1, 0], [1, 2]) },
+      /one length/ => -> { a.interp([0, 1], [1]) }, /k in 0..3/ => -> { a.topk(4) } }.each do |message, call|
+      assert_match message, assert_raises(ArgumentError, TypeError, NArray::ShapeError, &call).message
+    end
+  end
+end
