@@ -3,60 +3,33 @@
 # Analyses the numeric columns of a table, then times a fused formula on large arrays.
 #   ruby examples/demo.rb [FILE.csv]
 
-require "csv"
 require "cumo/narray"
 
 # The numeric columns of a CSV file, as a matrix in which a missing value is NaN.
 class Table
   class Unusable < StandardError; end
 
-  MISSING = %r{\A(?:|na|n/a|nan|null|-)\z}i
-  NUMBER = /\A[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?\z/i
-
   attr_reader :names, :values, :labels, :skipped
 
   def initialize(path)
-    rows = read(path)
-    header = rows.first.all? { |cell| cell.match?(NUMBER) || cell.match?(MISSING) } ? [] : rows.shift
-    columns = columns_of(rows, header)
-    @labels = label_rows(columns, rows.size)
-    numeric, text = columns.partition { |_, cells| numeric?(cells) }
-    raise Unusable, "it has no column of numbers" if numeric.empty?
+    @values, @names, text = Cumo.load_csv(path, table: true).to_a
+    raise Unusable, "it has no column of numbers" if @values.empty?
 
-    @names = numeric.map(&:first)
-    @skipped = text.map(&:first)
-    @values = Cumo::DFloat.cast(numeric.map { |_, cells| cells.map { |cell| number(cell) } }).transpose
+    @labels = take_numbered_labels || text.shift&.last || (1..@values.shape[0]).map { |row| "row #{row}" }
+    @skipped = text.keys
   end
 
   private
 
-  def read(path)
-    text = File.read(path, mode: "rb:BOM|UTF-8").encode("UTF-8", invalid: :replace).scrub.gsub(/\r\n?/, "\n")
-    separator = [",", ";", "\t"].max_by { |candidate| text[/\S.*/].to_s.count(candidate) }
-    rows = CSV.parse(text, col_sep: separator, liberal_parsing: true).map do |row|
-      row.map { |cell| cell.to_s.strip.then { |s| separator == ";" ? s.sub(/\A([-+]?\d+),(\d+)\z/, '\1.\2') : s } }
-    end
-    rows.reject! { |row| row.all?(&:empty?) }
-    rows.empty? ? raise(Unusable, "it is empty") : rows
+  # A first column of years names the rows, and is taken out of the data.
+  def take_numbered_labels
+    return unless @names.size > 1 && @names.first.match?(/\A(year|date|id)\z/i)
+
+    labels = @values[true, 0].format_to_a("%.15g")
+    @names = @names.drop(1)
+    @values = @values[true, 1..]
+    labels
   end
-
-  def columns_of(rows, header)
-    Array.new([header, *rows].map(&:size).max) do |i|
-      [header[i].to_s.empty? ? "column #{i + 1}" : header[i], rows.map { |row| row[i].to_s }]
-    end
-  end
-
-  # A first column of text or of years names the rows, and is taken out of the data.
-  def label_rows(columns, count)
-    name, cells = columns.first
-    return columns.shift.last if columns.size > 1 && (name.match?(/\A(year|date|id)\z/i) || !numeric?(cells))
-
-    (1..count).map { |row| "row #{row}" }
-  end
-
-  def numeric?(cells) = cells.any?(NUMBER) && cells.grep_v(NUMBER).all?(MISSING)
-
-  def number(cell) = cell.match?(NUMBER) ? cell.to_f : Float::NAN
 end
 
 def print_statistics(table)
@@ -108,8 +81,10 @@ abort "usage: demo [FILE.csv]" if ARGV.size > 1 || ARGV.first&.start_with?("-")
 path = ARGV.first || File.join(__dir__, "data/elnino.csv")
 begin
   table = Table.new(path)
-rescue Table::Unusable, CSV::MalformedCSVError, SystemCallError, EncodingError => e
+rescue Table::Unusable, SystemCallError => e
   abort "Cannot analyse #{path}: #{e.message.sub(/ @ .*/, "")}"
+rescue Cumo::FormatError => e
+  abort "Cannot analyse #{e.message}"
 end
 
 puts "Sea surface temperature off Peru, in degrees Celsius, 1950 to 2010 (NOAA, public domain)" if ARGV.empty?

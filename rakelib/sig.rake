@@ -5,10 +5,18 @@ require_relative "checkout"
 
 desc "Render the signatures that follow from the tables, into sig/generated"
 task :sig do
-  command = Checkout.cargo("run", "--quiet", "--release", "-p", "cumo-codegen", "sig/templates/dtypes.rbs.erb")
-  text, status = Open3.capture2(*command)
-  abort "the signatures could not be rendered" unless status.success?
+  render_tables "sig/templates/dtypes.rbs.erb", "sig/generated/dtypes.rbs"
+end
 
-  FileUtils.mkdir_p "sig/generated"
-  File.write("sig/generated/dtypes.rbs", text)
+desc "Render the method reference from the tables, into docs/reference.md"
+task :reference do
+  render_tables "docs/reference.md.erb", "docs/reference.md"
+end
+
+def render_tables(template, target)
+  text, status = Open3.capture2(*Checkout.cargo("run", "--quiet", "--release", "-p", "cumo-codegen", template))
+  abort "#{template} could not be rendered" unless status.success?
+
+  FileUtils.mkdir_p File.dirname(target)
+  File.write(target, text)
 end

@@ -3,7 +3,7 @@
 require "rake/testtask"
 require_relative "checkout"
 
-Rake::TestTask.new(test: %i[compile sig]) do |task|
+Rake::TestTask.new(test: %i[compile sig reference]) do |task|
   task.description = "Run the Ruby tests (TEST=test/some_test.rb picks a file)"
   task.libs = %w[lib test]
   task.pattern = "test/**/*_test.rb"

@@ -1,6 +1,7 @@
 //! The inner loops of reading and writing CSV. `lib/cumo/files/csv/` works out a file's layout and words the errors.
 
 mod notation;
+mod plain;
 mod reading;
 mod records;
 mod writing;

@@ -1,7 +1,5 @@
 //! How numbers are written in cells.
 
-use std::str::FromStr;
-
 use cumo_ir::{DType, Scalar};
 
 /// Beyond this, a double may have lost digits of a whole number.
@@ -33,8 +31,8 @@ pub enum Kind {
 }
 
 #[inline]
-fn parse<T: FromStr>(text: &[u8]) -> Option<T> {
-    str::from_utf8(text).ok()?.parse().ok()
+fn parse<T: fast_float2::FastFloat>(text: &[u8]) -> Option<T> {
+    fast_float2::parse(text).ok()
 }
 
 /// Copies a number without the marks between groups of three digits.
@@ -78,7 +76,7 @@ fn whole_number(text: &[u8]) -> Option<i128> {
     let without_zeros =
         point.filter(|&at| text[at + 1..].iter().all(|&byte| byte == b'0')).map_or(text, |at| &text[..at]);
     let by_float = || parse::<f64>(text).filter(|value| value.fract() == 0.0 && value.abs() < LARGEST_EXACT);
-    parse(without_zeros).or_else(|| by_float().map(|value| value as i128))
+    str::from_utf8(without_zeros).ok()?.parse().ok().or_else(|| by_float().map(|value| value as i128))
 }
 
 impl Notation {

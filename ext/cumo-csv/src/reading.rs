@@ -2,6 +2,7 @@
 
 use cumo_ir::{DType, Scalar};
 
+use crate::plain::PlainReader;
 use crate::{Cell, Fault, FaultKind, Notation, Records};
 
 pub struct Selection {
@@ -29,7 +30,12 @@ pub fn read(records: &mut Records<'_>, notation: &Notation, selection: &Selectio
     let Selection { width, dtype, is_lenient, .. } = *selection;
     let nan = dtype.is_inexact().then(|| Scalar::float(dtype, f64::NAN));
     let (mut rows, mut cells, mut room) = (Rows::default(), Vec::new(), Vec::new());
-    while let Some(place) = records.next(&mut cells)? {
+    let mut plain = PlainReader::new(notation, selection);
+    loop {
+        if let Some(plain) = &mut plain {
+            plain.read(records, &mut rows);
+        }
+        let Some(place) = records.next(&mut cells)? else { return Ok(rows) };
         let fault = |kind, column| Fault { kind, place, column };
         if cells.len() < width && !is_lenient || cells.iter().skip(width).any(|cell| !cell.bytes.is_empty()) {
             return Err(fault(FaultKind::WrongWidth, cells.len()));
@@ -49,5 +55,4 @@ pub fn read(records: &mut Records<'_>, notation: &Notation, selection: &Selectio
         rows.texts.extend(selection.texts.iter().map(|&column| cells.get(column).map(Cell::text).unwrap_or_default()));
         rows.count += 1;
     }
-    Ok(rows)
 }

@@ -47,8 +47,8 @@ pub struct Fault {
 }
 
 pub struct Records<'a> {
-    text: &'a [u8],
-    dialect: &'a Dialect,
+    pub(crate) text: &'a [u8],
+    pub(crate) dialect: &'a Dialect,
     /// If it is not, a record that reaches the end of the text may go on, and is left unread.
     is_last: bool,
     /// The start of what has not been read.
@@ -63,7 +63,7 @@ impl Cell<'_> {
 }
 
 #[inline]
-fn ends_line(byte: u8) -> bool {
+pub(crate) fn ends_line(byte: u8) -> bool {
     byte == b'\n' || byte == b'\r'
 }
 
@@ -96,16 +96,16 @@ impl<'a> Records<'a> {
     }
 
     #[inline]
-    fn find(&self, from: usize, wanted: impl Fn(u8) -> bool) -> usize {
+    pub(crate) fn find(&self, from: usize, wanted: impl Fn(u8) -> bool) -> usize {
         self.text[from..].iter().position(|&byte| wanted(byte)).map_or(self.text.len(), |count| from + count)
     }
 
     #[inline]
-    fn after_blanks(&self, from: usize) -> usize {
+    pub(crate) fn after_blanks(&self, from: usize) -> usize {
         self.find(from, |byte| byte != b' ' && (byte != b'\t' || self.dialect.separator == b'\t'))
     }
 
-    fn is_passed_over(&self, start: Place) -> bool {
+    pub(crate) fn is_passed_over(&self, start: Place) -> bool {
         let (Dialect { comment, skipped_lines, .. }, line) =
             (self.dialect, &self.text[self.after_blanks(start.offset)..]);
         skipped_lines.iter().any(|lines| lines.contains(&start.line))
@@ -114,7 +114,7 @@ impl<'a> Records<'a> {
                 && !SPREADSHEET_ERRORS.iter().any(|error| line.starts_with(error))
     }
 
-    fn after_line_end(&self, end: Place) -> Option<Place> {
+    pub(crate) fn after_line_end(&self, end: Place) -> Option<Place> {
         let len = match self.text[end.offset..] {
             [] | [b'\r'] if !self.is_last => return None,
             [] => 0,

@@ -75,13 +75,9 @@ module Cumo
         input.expect(count * size, what)
         return type.new(shape) if count == 0
 
-        pieces = to_enum(:each_read, input, count, what, little_endian)
-        return joined(pieces.map { |piece, _| piece }).reshape!(shape) if count * size <= PIECE_BYTES || !input.remaining
-
-        pieces.with_object(type.new(count)) do |(piece, first), array|
-          array.slice(first...first + piece.size).store(piece)
-          piece.free
-        end.reshape!(shape)
+        raw = input.remaining ? read_in_place(input, count, what) : read_and_join(input, count, what)
+        raw = raw.inplace.send(:swap_element_bytes).dup unless size == 1 || raw.little_endian? == little_endian
+        decoded(raw).reshape!(shape)
       end
 
       # Little-endian, in row-major order.
@@ -91,16 +87,29 @@ module Cumo
 
       private
 
-      def joined(pieces) = pieces.size == 1 ? pieces.first : type.concatenate(pieces)
+      # It is stored now, so that the raw elements need not be kept.
+      def decoded(raw)
+        return raw if type == stored
 
-      def each_read(input, count, what, little_endian)
+        (type == Bit ? raw.ne(0) : widening_table[raw].dup).tap { |array| Cumo.synchronize(array) }
+      end
+
+      def read_in_place(input, count, what)
+        array = stored.new(count).allocate
+        each_read(input, count, what) { |bytes, first| array.send(:write_bytes, first, bytes) }
+        array
+      end
+
+      def read_and_join(input, count, what)
+        pieces = []
+        each_read(input, count, what) { |bytes, _| pieces << stored.from_binary(bytes) }
+        stored.concatenate(pieces).tap { pieces.each(&:free) }
+      end
+
+      def each_read(input, count, what)
         room = String.new
-        widened = widening_table if @fraction_bits
-        0.step(count - 1, PIECE_BYTES / size) do |first|
-          piece = stored.from_binary(input.read([(count - first) * size, PIECE_BYTES].min, what, room))
-          piece = piece.send(:swap_element_bytes) unless size == 1 || piece.little_endian? == little_endian
-          piece = widened[piece].dup if widened
-          yield type == Bit ? piece.ne(0) : piece, first
+        0.step((count * size) - 1, PIECE_BYTES) do |first|
+          yield input.read([(count * size) - first, PIECE_BYTES].min, what, room), first
         end
       end
 

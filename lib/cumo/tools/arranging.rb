@@ -41,11 +41,11 @@ module Cumo
       count.times.with_object([0] * ndim) { |i, sums| sums[check_axis(axes[i % axes.size])] += shifts[i % shifts.size] }
     end
 
-    # Pairs of where a part lies and where it goes.
+    # Pairs of where a part lies and where it goes. The longer comes first, which spares zeroing its place.
     def rolled_parts(extent, places)
       return [[true, true]] if places == 0
 
-      [[0...extent - places, places...extent], [extent - places...extent, 0...places]]
+      [[0...extent - places, places...extent], [extent - places...extent, 0...places]].sort_by { |from, _| -from.size }
     end
   end
 end

@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::slice;
+use std::sync::Arc;
 
 use bitvec::prelude::*;
 use cumo_ir::{DType, Layout, Result, Scalar, Shape, bail, extent};
@@ -61,6 +62,18 @@ impl Array {
             bail!(Argument, "{} bytes are too few for {dtype} of shape {shape:?}", bytes.len());
         }
         Block::from_bytes(device, dtype, len, bytes).map(|block| Array::from_block(block, shape))
+    }
+
+    /// Overwrites the buffer's bytes from the `first` on. Nothing may share its block.
+    pub fn write_bytes(&self, first: usize, bytes: &[u8]) -> Result<()> {
+        let content = self.buffer.content_to_change()?;
+        let Content::Stored(block) = &*content else { bail!(Runtime, "the array is not stored") };
+        if Arc::strong_count(block) > 1 || first.checked_add(bytes.len()).is_none_or(|end| end > block.bytes) {
+            bail!(Runtime, "the array is shared, or too short for {} bytes from byte {first} on", bytes.len());
+        }
+        block.forget_bounds();
+        // SAFETY: the buffer is locked and has the only reference to the block, in which the bytes fit.
+        unsafe { block.write(first, bytes) }
     }
 
     /// A dense snapshot on a device, which may be the array's own.

@@ -8,7 +8,7 @@ use smallvec::smallvec;
 use super::evaluate::force;
 use super::formula::{Formula, Recipe};
 use super::node::{Expression, Leaf, Node, Value};
-use crate::array::{Array, Content};
+use crate::array::{Array, Buffer, Content};
 use crate::storage::{Block, Device, Held, View, pressure};
 
 /// The references to a block that a recipe holds, and nothing else can reach.
@@ -102,8 +102,7 @@ impl Recipe {
             return Ok(());
         }
         if let Content::Unallocated = *content {
-            let zeros = Block::filled(buffer.device, Scalar::zero(buffer.dtype), buffer.len)?;
-            return self.write_into_new(zeros, &target.view, &mut content);
+            return self.write_into_new(zeros_except(buffer, &target.view)?, &target.view, &mut content);
         }
         let block = buffer.settle(&mut content)?;
         if !is_whole && Arc::strong_count(block) > 1 {
@@ -182,13 +181,22 @@ impl Array {
 /// A copy of a block in which the elements of the view, which are about to be written, may be missing.
 fn copy_except(block: &Block, view: &View) -> Result<Block> {
     let copy = Block::uninitialised(block.device, block.dtype, block.len)?;
+    parts_around(view, block).iter().try_for_each(|part| block.copy_part(part, &copy)).map(|()| copy)
+}
+
+/// A new block for a buffer, with zeros at least outside the view, which is about to be written.
+fn zeros_except(buffer: &Buffer, view: &View) -> Result<Block> {
+    let block = Block::uninitialised(buffer.device, buffer.dtype, buffer.len)?;
+    let zero = Scalar::zero(buffer.dtype);
+    parts_around(view, &block).iter().try_for_each(|part| block.fill_part(part, zero)).map(|()| block)
+}
+
+/// Layouts that cover at least the elements of a block that lie outside a view.
+fn parts_around(view: &View, block: &Block) -> Vec<Layout> {
     let is_worth_sparing = view.layout.size() >= block.len / 2 && block.bytes >= 16 * pressure::NOTABLE_BYTES;
     let gaps =
         (is_worth_sparing && view.terms.is_empty() && block.dtype != DType::Bit).then(|| gaps(&view.layout, block.len));
-    for part in gaps.flatten().unwrap_or_else(|| vec![Layout::contiguous(&[block.len])]) {
-        block.copy_part(&part, &copy)?;
-    }
-    Ok(copy)
+    gaps.flatten().unwrap_or_else(|| vec![Layout::contiguous(&[block.len])])
 }
 
 /// Layouts that cover all of `len` elements but those of a box whose rows are dense and in order.

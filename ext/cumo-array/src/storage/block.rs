@@ -61,27 +61,41 @@ impl Block {
     pub fn filled(device: Device, value: Scalar, len: usize) -> Result<Block> {
         let block = Block::uninitialised(device, value.dtype(), len)?;
         if len > 0 {
-            let mut program = Program::over(&[len]);
-            let (value, access) = (program.push_scalar(value), program.add_access(block.dense_access(&[len])));
-            program.stores.push(Store { value, access, displacement: None });
-            // SAFETY: the block is new.
-            unsafe { device.run(&mut program, true)? };
+            block.fill_part(&Layout::contiguous(&[len]), value)?;
         }
         Ok(block)
+    }
+
+    /// Fills some elements of a block that nothing else has seen yet.
+    pub fn fill_part(&self, part: &Layout, value: Scalar) -> Result<()> {
+        let mut program = Program::over(&part.shape);
+        let (value, access) = (program.push_scalar(value), program.add_access(self.access(part, &part.shape)));
+        program.stores.push(Store { value, access, displacement: None });
+        // SAFETY: the block is new.
+        unsafe { self.device.run(&mut program, true) }
     }
 
     /// From as many of the bytes as `len` elements take.
     pub fn from_bytes(device: Device, dtype: DType, len: usize, bytes: &[u8]) -> Result<Block> {
         let block = Block::uninitialised(device, dtype, len)?;
-        let bytes = &bytes[..block.bytes];
         // SAFETY: the block is new, and as long as the bytes.
+        unsafe { block.write(0, &bytes[..block.bytes]) }.map(|()| block)
+    }
+
+    /// Copies bytes from the host, to the `first` and those after it.
+    ///
+    /// # Safety
+    /// They fit, and nothing else uses the block meanwhile.
+    pub unsafe fn write(&self, first: usize, bytes: &[u8]) -> Result<()> {
+        let target = self.address + first as Address;
+        // SAFETY: the caller's promise.
         unsafe {
-            match device.gpu()? {
-                None => ptr::copy_nonoverlapping(bytes.as_ptr(), block.address as *mut u8, bytes.len()),
-                Some(gpu) => gpu.upload(bytes, block.address)?,
+            match self.device.gpu()? {
+                None => ptr::copy_nonoverlapping(bytes.as_ptr(), target as *mut u8, bytes.len()),
+                Some(gpu) => gpu.upload(bytes, target)?,
             }
         }
-        Ok(block)
+        Ok(())
     }
 
     pub fn copy_of_first(&self, len: usize) -> Result<Block> {

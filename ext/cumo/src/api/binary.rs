@@ -4,7 +4,7 @@ use cumo_array::Array;
 use cumo_ir::{DType, bail};
 use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
-use magnus::{RString, Value};
+use magnus::{RString, TryConvert, Value};
 use rb_sys::macros::{RSTRING_LEN, RSTRING_PTR};
 
 use super::layout::receiver;
@@ -18,6 +18,16 @@ pub fn define(narray: Value) {
         "to_binary" | "to_string" => to_binary,
         "store_binary" => store_binary,
     });
+    private_methods!(narray, { "write_bytes" => write_bytes });
+}
+
+/// For filling a new array from a file, a short piece at a time.
+fn write_bytes(call: Call<'_>) -> Outcome<Value> {
+    let [first, text] = call.exactly()?;
+    let (first, text) = (usize::try_convert(first)?, RString::try_convert(text)?);
+    // SAFETY: nothing changes or moves the String while we hold Ruby's lock and do not call it.
+    Object::expect(call.receiver)?.writable()?.write_bytes(first, unsafe { text.as_slice() })?;
+    Ok(call.receiver)
 }
 
 fn to_binary(call: Call<'_>) -> Outcome<Value> {

@@ -62,19 +62,18 @@ impl Piece {
 }
 
 /// `[offset, line, kinds]` for the first records, with a letter for each cell. It stops at a fault, or once it has
-/// seen enough of both records and cells.
+/// seen enough of both records and bytes.
 fn survey(call: Call<'_>) -> Outcome<Value> {
-    let [piece, enough_records, enough_cells] = call.exactly()?;
+    let [piece, enough_records, enough_bytes] = call.exactly()?;
     let (piece, enough_records) = (Piece::from(piece)?, usize::try_convert(enough_records)?);
-    let mut cells_left = usize::try_convert(enough_cells)?;
+    let end = piece.start.offset.saturating_add(usize::try_convert(enough_bytes)?);
     let found = piece.with_records(|records| {
         let (mut found, mut cells, mut room) = (Vec::new(), Vec::new(), Vec::new());
-        while (found.len() < enough_records || cells_left > 0)
+        while (found.len() < enough_records || records.place.offset < end)
             && let Ok(Some(place)) = records.next(&mut cells)
         {
             let kinds = cells.iter().map(|cell| char::from(piece.notation.kind(cell.bytes, &mut room) as u8));
             found.push((place.offset, place.line, kinds.collect::<String>()));
-            cells_left = cells_left.saturating_sub(cells.len());
         }
         found
     });

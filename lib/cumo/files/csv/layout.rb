@@ -29,7 +29,7 @@ module Cumo
           @records = window.survey(dialect)
           @records.shift if window.text.match?(Separator::DECLARATION) && @records.first&.offset == 0
           rows = records.any?(&:numbers?) ? records.select(&:numbers?) : records
-          @usual_width, = rows.drop(rows.size / 2).map(&:width).tally.max_by(&:reverse)
+          @usual_width = usual_width(rows.drop(rows.size / 2))
           @rows = rows.select { |record| record.width == @usual_width }
         end
 
@@ -66,6 +66,12 @@ module Cumo
         private
 
         def cells(record) = @window.cells(dialect, record)
+
+        # The commonest width. In a tie the likely header decides, and then the greater.
+        def usual_width(rows)
+          named = records.take_while { |record| record != rows.first }.reject(&:numbers?).last&.width
+          rows.map(&:width).tally.max_by { |width, count| [count, width == named ? 1 : 0, width] }&.first
+        end
 
         def number_columns = @number_columns ||= (0...@usual_width).to_a - text_columns
 

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../table"
 require_relative "complaints"
 require_relative "decimal_mark"
 require_relative "layout"
@@ -8,9 +9,6 @@ require_relative "window"
 
 module Cumo
   module Files
-    # A matrix, the names of its columns, and the cells of each column of text by its name.
-    Table = ::Struct.new(:matrix, :names, :text)
-
     module Csv
       # Reads a file a piece at a time.
       class Reader

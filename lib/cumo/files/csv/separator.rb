@@ -19,7 +19,8 @@ module Cumo
         def find(window, comment, decimal)
           declared = window.text[DECLARATION, 1] and return declared.encode(Encoding::UTF_8)
 
-          surveys = (decimal == "," ? BESIDE_DECIMAL_COMMA : CANDIDATES).to_h do |candidate|
+          candidates = decimal == "," ? BESIDE_DECIMAL_COMMA : CANDIDATES
+          surveys = candidates.select { |candidate| window.text.include?(candidate.to_s) }.to_h do |candidate|
             records = window.survey({ separator: (candidate || NONE).ord, comment: comment })
             [candidate || NONE, candidate ? records.select { |record| record.width > 1 } : records]
           end

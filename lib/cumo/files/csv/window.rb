@@ -21,8 +21,8 @@ module Cumo
         PIECE_BYTES = 1 << 20
         MAX_BYTES = 64 << 20
         # A survey goes on until it has seen this many of both.
-        SURVEYED_RECORDS = 20
-        SURVEYED_CELLS = 4000
+        SURVEYED_RECORDS = 50
+        SURVEYED_BYTES = 16 << 10
 
         attr_reader :text
 
@@ -65,7 +65,7 @@ module Cumo
         end
 
         def survey(dialect, from = nil)
-          CsvText.survey(piece(dialect, from), SURVEYED_RECORDS, SURVEYED_CELLS).map { |fields| Record.new(*fields) }
+          CsvText.survey(piece(dialect, from), SURVEYED_RECORDS, SURVEYED_BYTES).map { |fields| Record.new(*fields) }
         end
 
         def cells(dialect, record) = CsvText.cells(piece(dialect, record))

@@ -1,0 +1,39 @@
+# frozen_string_literal: true
+
+# Lets two hot spots spread over a plate, and draws it.
+#   ruby examples/heat.rb [PICTURE.ppm]
+
+require "cumo/narray"
+require "tmpdir"
+
+SIDE = 384
+STEPS = 1000
+# Diffusivity times the time step, in cells squared. Above 0.25 the scheme is unstable.
+RATE = 0.2
+# Row, column and heat.
+SPOTS = [[150, 140, 1.0], [230, 240, 0.7]].freeze
+
+# The exact solution: each spot is a bell curve whose variance grows with time.
+def plate_after(steps)
+  variance = 60 + (2 * RATE * steps)
+  x, y = Cumo.meshgrid(*[Cumo::DFloat.new(SIDE).seq] * 2, sparse: true)
+  SPOTS.sum { |row, column, heat| Cumo::NMath.exp((((y - row)**2) + ((x - column)**2)) / (-2 * variance)) * (heat / variance) }
+end
+
+plate = plate_after(0)
+inner = 1...-1
+STEPS.times do
+  around = plate[0...-2, inner] + plate[2.., inner] + plate[inner, 0...-2] + plate[inner, 2..]
+  plate[inner, inner] = (plate[inner, inner] * (1 - (4 * RATE))) + (around * RATE)
+end
+
+# From black through red and yellow to white.
+colours = ((plate / plate.max * 3).expand_dims(2) - [0, 1, 2]).clip(0, 1)
+path = ARGV.first || File.join(Dir.mktmpdir("heat"), "heat.ppm")
+File.binwrite(path, "P6 #{SIDE} #{SIDE} 255\n".b + Cumo::UInt8.cast(colours * 255).to_binary)
+
+exact = plate_after(STEPS)
+error = ((plate - exact).abs.max / exact.max).to_f
+puts format("%d steps on %s are within %.3f%% of the exact solution. The picture is %s.",
+            STEPS, Cumo.device, error * 100, path)
+abort "The plate is too far from the exact solution." unless error < 0.002
