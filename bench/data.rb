@@ -48,14 +48,16 @@ peer = File.expand_path("data_peer.py", __dir__)
 Dir.mktmpdir("cumo-bench") do |directory|
   Dir.chdir(directory) do
     inputs = write_inputs
-    puts "On #{Cumo.device}, against NumPy on the CPU", format("%-20s %10s %10s %8s", "", "ours, ms", "NumPy, ms", "speed")
+    puts "On #{Cumo.device}, against NumPy on the CPU"
+    puts format("%-20s %10s %10s %8s", "", "ours, ms", "NumPy, ms", "speed")
     (ARGV.empty? ? WORKLOADS : WORKLOADS.slice(*ARGV)).each do |name, (work, expression)|
       ours = Bench::Measurement.of { work.arity == 0 ? work.call : work.call(**inputs) }
       answer, status = Open3.capture2(ENV.fetch("PYTHON", "python3"), peer, expression)
       abort "NumPy failed on #{name}" unless status.success?
       theirs = Bench::Measurement.new(**JSON.parse(answer, symbolize_names: true))
       abort "the results of #{name} differ" unless ours.agrees_with?(theirs)
-      puts format("%-20s %10.2f %10.2f %7.2fx", name, ours.seconds * 1e3, theirs.seconds * 1e3, theirs.seconds / ours.seconds)
+      times = [ours, theirs].map { |side| side.seconds * 1e3 }
+      puts format("%-20s %10.2f %10.2f %7.2fx", name, *times, times.last / times.first)
     end
   end
 end

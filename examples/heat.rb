@@ -17,7 +17,9 @@ SPOTS = [[150, 140, 1.0], [230, 240, 0.7]].freeze
 def plate_after(steps)
   variance = 60 + (2 * RATE * steps)
   x, y = Cumo.meshgrid(*[Cumo::DFloat.new(SIDE).seq] * 2, sparse: true)
-  SPOTS.sum { |row, column, heat| Cumo::NMath.exp((((y - row)**2) + ((x - column)**2)) / (-2 * variance)) * (heat / variance) }
+  SPOTS.sum do |row, column, heat|
+    Cumo::NMath.exp((((y - row)**2) + ((x - column)**2)) / (-2 * variance)) * (heat / variance)
+  end
 end
 
 plate = plate_after(0)

@@ -13,10 +13,11 @@ module Fuzz
   end
 
   CSV_OPTIONS = [{}, {}, {}, { table: true }, { lenient: true }, { type: Cumo::Int16 }, { columns: [0, -1] },
-                 { columns: "b" }, { header: true, table: true }, { header: false }, { decimal: "," }, { separator: " " },
-                 { thousands: "." }, { skip_lines: [2] }, { comment: false }, { encoding: "Windows-1252" }].freeze
-  CSV_SAMPLES = ["a,b,c\n1,2.5,-3\n4,NA,6e1\n", "Title\r\n\r\na;b\r\n1,5;2\r\n3;1.234\r\n", "# a b\n1 2\n 3\t4\n", "7\n",
-                 %("x","b"\n"p ""q""\nr",1,2\n#1,3,\n), "\uFEFFa\tb\n1\t2\n".encode("UTF-16LE")].freeze
+                 { columns: "b" }, { header: true, table: true }, { header: false }, { decimal: "," },
+                 { separator: " " }, { thousands: "." }, { skip_lines: [2] }, { comment: false },
+                 { encoding: "Windows-1252" }].freeze
+  CSV_SAMPLES = ["a,b,c\n1,2.5,-3\n4,NA,6e1\n", "Title\r\n\r\na;b\r\n1,5;2\r\n3;1.234\r\n", "# a b\n1 2\n 3\t4\n",
+                 "7\n", %("x","b"\n"p ""q""\nr",1,2\n#1,3,\n), "\uFEFFa\tb\n1\t2\n".encode("UTF-16LE")].freeze
   ARRAYS = [Cumo::DFloat.new(2, 3).seq, Cumo::Bit[1, 0, 1], Cumo::SComplex.cast(1i), Cumo::Int16.new(0, 2)].freeze
 
   class << self
@@ -46,7 +47,7 @@ module Fuzz
     def marshal_load(bytes, random)
       name, version, flags, shape, data = bytes.split("|", 5)
       number = ->(text) { Integer(text.to_s.delete("\0"), exception: false) || text }
-      type = Cumo::NArray.subclasses.find { |each| each.name == "Cumo::#{name}" && each != Cumo::Struct } || Cumo::DFloat
+      type = (Cumo::NArray.subclasses - [Cumo::Struct]).find { |each| each.name == "Cumo::#{name}" } || Cumo::DFloat
       data = data&.bytes if (type == Cumo::RObject) ^ (random.rand(20) == 0)
       type.allocate.marshal_load([number[version], shape&.split(",")&.map(&number), number[flags], data]).inspect
     end
@@ -58,14 +59,18 @@ module Fuzz
     "npy" => Target.new(fixtures("npy") + ARRAYS.map { |array| saved(array) },
                         %w[<f2 >c16 |b1 |O >i8 True ( ) , ' L \[], [Cumo::FormatError], method(:load)),
     "npz" => Target.new(fixtures("npz") + [saved(named), saved(named, compress: true)],
-                        ["PK\x01\x02", "PK\x05\x06", "PK\x06\x07", "\x01\0\x08\0", ".npy"], [Cumo::FormatError], method(:load)),
+                        ["PK\x01\x02", "PK\x05\x06", "PK\x06\x07", "\x01\0\x08\0", ".npy"],
+                        [Cumo::FormatError], method(:load)),
     "safetensors" => Target.new(fixtures("safetensors") + [saved(named, format: :safetensors)],
-                                %w[BF16 BOOL F64 null -1 1.5 \[ \] { } " \\ud800 \\u0000], [Cumo::FormatError], method(:load)),
-    "csv" => Target.new(CSV_SAMPLES, [",", ";", "\t", " ", "\n", "\r", '"', "#", ".", "NA", "x", "1", "2020,2021", "sep=;\n", "é"],
+                                %w[BF16 BOOL F64 null -1 1.5 \[ \] { } " \\ud800 \\u0000],
+                                [Cumo::FormatError], method(:load)),
+    "csv" => Target.new(CSV_SAMPLES,
+                        [",", ";", "\t", " ", "\n", "\r", '"', "#", ".", "NA", "x", "1", "2020,2021", "sep=;\n", "é"],
                         [Cumo::FormatError, KeyError], method(:load_csv)),
     "marshal" => Target.new(ARRAYS.map { |array| marshal_sample(array) } + ["RObject|1|0|2|ab"], %w[| , 0 1 Bit UInt8],
                             [ArgumentError, TypeError, RangeError], method(:marshal_load)),
-    "parse" => Target.new(["1 2; 3 4", "1.5 -2e3\n0x1f 1_000\n\n1 2\n3 4", "1+2i true nil"], %W[; \n \s e i _ . - 0b nil é],
+    "parse" => Target.new(["1 2; 3 4", "1.5 -2e3\n0x1f 1_000\n\n1 2\n3 4", "1+2i true nil"],
+                          [";", "\n", " ", "e", "i", "_", ".", "-", "0b", "nil", "é"],
                           [ArgumentError, TypeError, RangeError, Cumo::NArray::CastError, Cumo::NArray::ShapeError],
                           lambda { |bytes, random|
                             type = [Cumo::NArray, Cumo::DFloat, Cumo::Int8, Cumo::Bit].sample(random: random)

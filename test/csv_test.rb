@@ -14,7 +14,8 @@ class CsvTest < CumoTest
     semicolons: CLEAN.tr(",", ";"), tabs: CLEAN.tr(",", "\t"), bars: CLEAN.tr(",", "|"),
     spaces: CLEAN.gsub(",", "   ").gsub(/^/, "  "), spaces_and_tabs: CLEAN.gsub(/,(?=[r\d]\D)/, "\t").tr(",", " "),
     padded: CLEAN.gsub(",", " , "), space_after: CLEAN.gsub(",", ", "), tab_after: CLEAN.gsub(",", ",\t"),
-    decimal_commas: GERMAN, decimal_commas_and_tabs: GERMAN.tr(";", "\t"), decimal_commas_and_spaces: GERMAN.tr(";", " "),
+    decimal_commas: GERMAN, decimal_commas_and_tabs: GERMAN.tr(";", "\t"),
+    decimal_commas_and_spaces: GERMAN.tr(";", " "),
     quoted_decimal_commas: CLEAN.gsub(/(\d+)\.(\d+)/, '"\1,\2"'), quotes: CLEAN.gsub(/[^,\n]+/, '"\0"'),
     bom: "\uFEFF#{CLEAN}", utf16le: "\uFEFF#{CLEAN}".encode("UTF-16LE"), utf16be: "\uFEFF#{GERMAN}".encode("UTF-16BE"),
     title: "Weather, 1950 to 1952\n\n#{CLEAN}", padded_title: "Weather,,\n,,\n#{CLEAN}",
@@ -63,7 +64,8 @@ class CsvTest < CumoTest
   end
 
   def test_missing_values_are_nan
-    assert_rows [[1, NAN, NAN], [NAN, NAN, -Float::INFINITY], [NAN, 2, NAN]], "a,b,c\n1,,NA\n#N/A,n/a,-inf\nNaN,2,\"\"\n"
+    assert_rows [[1, NAN, NAN], [NAN, NAN, -Float::INFINITY], [NAN, 2, NAN]],
+                "a,b,c\n1,,NA\n#N/A,n/a,-inf\nNaN,2,\"\"\n"
     assert_rows [[1, NAN], [NAN, 2]], "a,b\n1,?\n-999,2\n", missing: ["?", -999]
     assert_rows [[1, NAN], [2, NAN], [3, 4.5], [5, 6]], "a;b\n1;oops\n2\n3;4,5\n5;6\n", lenient: true
     assert_rows [[1, NAN], [2, NAN]], "a,b\n1,\n2,\n"
@@ -72,7 +74,8 @@ class CsvTest < CumoTest
   def test_columns_by_position
     assert_rows ROWS.map { |row| row.values_at(2, 0, 1) }, CLEAN, columns: [-1, 0..1]
     assert_rows ROWS.map { |row| [row[1]] }, CLEAN, columns: :rain
-    assert_match(/no column is named "snow".*"year", "rain"/, assert_raises(KeyError) { load(CLEAN, columns: "snow") }.message)
+    assert_match(/no column is named "snow".*"year", "rain"/,
+                 assert_raises(KeyError) { load(CLEAN, columns: "snow") }.message)
     assert_raises(KeyError) { load("a,a\n1,2\n", columns: "a") }
     [3, -4, 1..3].each { |column| assert_raises(IndexError) { load(CLEAN, columns: column) } }
   end
@@ -83,12 +86,14 @@ class CsvTest < CumoTest
 
     assert_equal [DFloat[[1], [2]], ["x"], { "name" => ["#1", "New York 5"], "note" => [%(a, "b"\nc), ""] }], table.to_a
     assert_rows [[1], [2]], text, columns: "x"
+    assert_rows [[7, 5.5]], "name a b\nBob 7 5,5\n", columns: 1..2
     assert_rows [[2], [4]], %("x","y"\n"a",1,2\n"b",3,4\n), columns: "y"
     assert_refused(/line 2, column 1 \("name"\): "#1" is not a number.*columns:/, text)
   end
 
   def test_other_types
-    assert_array Int64[[(2**63) - 1, 12], [(2**53) + 1, -1000]], load("9223372036854775807,12.0\n9007199254740993.0,-1e3", type: Int64)
+    assert_array Int64[[(2**63) - 1, 12], [(2**53) + 1, -1000]],
+                 load("9223372036854775807,12.0\n9007199254740993.0,-1e3", type: Int64)
     assert_array SFloat[[1.0000001]], load("1.00000005960464478", type: SFloat)
     assert_refused(/line 2, column 1: "256" does not fit Cumo::UInt8/, "1\n256\n", type: UInt8)
     assert_refused(/"1.5" does not fit/, "1.5\n", type: Int32)
@@ -97,6 +102,8 @@ class CsvTest < CumoTest
 
   def test_a_bad_cell_is_never_passed_over
     assert_refused(/line 2, column 2 \("rain"\): "ca. 1.5" is not a number.*lenient:/, CLEAN.sub("1.5", "ca. 1.5"))
+    assert_refused(/line 3, column 1.*"x"/, "a\nNA\nx\n1\n")
+    assert_refused(/line 3, column 1.*"x"/, "a;b\n4;\nx;\n5;8\n")
     assert_refused(/line 1, column 2: "x"/, "1,x\n2,3\n4,5\n")
     assert_refused(/line 2, column 2 \("score"\): "absent"/, "name,score\nAl,absent\nBo,5\n", columns: 1)
     assert_refused(/line 3, column 1.*"#DIV/, CLEAN.sub("1951", "#DIV/0!"))
@@ -121,6 +128,7 @@ class CsvTest < CumoTest
     assert_refused(/line 2, column 1.*"2,5".*decimal:/, "1.5;1\n2,5;1\n", lenient: true)
     assert_refused(/"1.234,5" has groups of digits; pass thousands: "."/, "a;b\n1;1.234,5\n")
     assert_refused(/line 1.*header: true or header: false/, "country,2019,2020\nPeru,1,5\n", columns: 1..)
+    assert_refused(/"1 234,5".*thousands:/, "a;b\n1;1 234,5\n")
     assert_refused(/header: true/, ",0,1\n0,5,6\n")
   end
 
@@ -152,12 +160,14 @@ class CsvTest < CumoTest
 
   def test_saved_numbers_read_back_exactly
     edges = DFloat[[0.1, -0.0, 1e-320], [Float::MAX, NAN, -Float::INFINITY]]
-    [edges, SFloat.cast(edges).transpose, Int64[[Int64::MIN, Int64::MAX]], DFloat.new(9000, 4).rand_norm].each do |array|
+    limits = Int64[[Int64::MIN, Int64::MAX]]
+    [edges, SFloat.cast(edges).transpose, limits, DFloat.new(9000, 4).rand_norm].each do |array|
       [{}, { decimal: "," }, { separator: "\t" }].each do |options|
         assert_array array, load(saved(array, **options), type: array.class)
       end
     end
-    assert_equal ["1\n0\n", "0.1,2.0\n", "\"a\"\n"], [saved(Bit[1, 0]), saved(SFloat[[0.1, 2]]), saved(DFloat.new(0), header: [:a])]
+    assert_equal ["1\n0\n", "0.1,2.0\n", "\"a\"\n"],
+                 [saved(Bit[1, 0]), saved(SFloat[[0.1, 2]]), saved(DFloat.new(0), header: [:a])]
   end
 
   def test_a_header_stays_text_in_a_spreadsheet
@@ -173,7 +183,9 @@ class CsvTest < CumoTest
      { columns: 1.5 }, { decimal: ",", thousands: "," }, { encoding: "nonsense" }, { colums: 1 }].each do |options|
       assert_raises(ArgumentError, TypeError) { load(CLEAN, **options) }
     end
-    [[DComplex[1], {}], [DFloat.zeros(1, 1, 1), {}], [[1], { header: %w[a b] }], [[1], { decimal: ",", separator: "," }]]
-      .each { |array, options| assert_raises(ArgumentError, TypeError, NArray::ShapeError) { saved(array, **options) } }
+    [[DComplex[1], {}], [DFloat.zeros(1, 1, 1), {}], [[1], { header: %w[a b] }],
+     [[1], { decimal: ",", separator: "," }]].each do |array, options|
+      assert_raises(ArgumentError, TypeError, NArray::ShapeError) { saved(array, **options) }
+    end
   end
 end

@@ -13,29 +13,34 @@ class ExchangeTest < CumoTest
   # Exports whatever fields it is given, as another library's C code would.
   Exporter = Struct.new(:bytes, :format, :item_size, :shape, :strides, :offset) do
     def fields
-      @kept = [bytes, "#{format}\0", shape.pack("j*"), strides&.pack("j*")].map do |text|
-        text && Fiddle::Pointer.malloc(text.bytesize + 1, Fiddle::RUBY_FREE).tap { |copy| copy[0, text.bytesize] = text }
-      end
-      data, format, extents, steps = @kept.map(&:to_i)
-      [Fiddle.dlwrap(self), data + offset.to_i, bytes.bytesize, 1, format, item_size, 0, 0, shape.size, extents, steps, 0]
+      @kept = [bytes, "#{format}\0", shape.pack("j*"), strides&.pack("j*")].map { |text| text && Exporter.copy(text) }
+      data, letters, extents, steps = @kept.map(&:to_i)
+      [Fiddle.dlwrap(self), data + offset.to_i, bytes.bytesize, 1, letters, item_size, 0, 0, shape.size, extents, steps,
+       0].pack(VIEW_FIELDS)
+    end
+
+    def self.copy(text)
+      Fiddle::Pointer.malloc(text.bytesize + 1, Fiddle::RUBY_FREE).tap { |memory| memory[0, text.bytesize] = text }
     end
 
     def self.register
       @register ||= begin
-        get = Fiddle::Closure::BlockCaller.new(Fiddle::TYPE_INT, [Fiddle::TYPE_UINTPTR_T, Fiddle::TYPE_VOIDP]) do |own, view|
-          Fiddle.dlunwrap(own).fields.pack(VIEW_FIELDS).then { |packed| view[0, packed.bytesize] = packed }
+        get = Fiddle::Closure::BlockCaller.new(Fiddle::TYPE_INT, [Fiddle::TYPE_UINTPTR_T] * 2) do |own, view|
+          Fiddle.dlunwrap(own).fields.then { |packed| Fiddle::Pointer.new(view)[0, packed.bytesize] = packed }
           1
         end
         always = Fiddle::Closure::BlockCaller.new(Fiddle::TYPE_INT, []) { 1 }
-        entry = Fiddle::Pointer.malloc(24).tap { |memory| memory[0, 24] = [get.to_i, always.to_i, always.to_i].pack("J3") }
-        ExchangeTest.c_function("rb_memory_view_register", 2).call(Fiddle.dlwrap(self), entry.to_i)
+        entry = copy([get, always, always].map(&:to_i).pack("J3"))
+        ExchangeTest.call_c("rb_memory_view_register", Fiddle.dlwrap(self), entry.to_i)
         [get, always, entry]
       end
     end
   end
 
-  def self.c_function(name, arity)
-    Fiddle::Function.new(Fiddle::Handle::DEFAULT[name], [Fiddle::TYPE_UINTPTR_T] * arity, Fiddle::TYPE_CHAR, need_gvl: true)
+  # For Ruby's functions that take words and return a bool.
+  def self.call_c(name, *words)
+    types = [Fiddle::TYPE_UINTPTR_T] * words.size
+    Fiddle::Function.new(Fiddle::Handle::DEFAULT[name], types, Fiddle::TYPE_CHAR, need_gvl: true).call(*words) == 1
   end
 
   def with_fiddle(&)
@@ -48,8 +53,8 @@ class ExchangeTest < CumoTest
 
   def grants?(array, flags)
     view = Fiddle::Pointer.malloc(256, Fiddle::RUBY_FREE)
-    is_granted = self.class.c_function("rb_memory_view_get", 3).call(Fiddle.dlwrap(array), view.to_i, flags) == 1
-    self.class.c_function("rb_memory_view_release", 1).call(view.to_i) if is_granted
+    is_granted = self.class.call_c("rb_memory_view_get", Fiddle.dlwrap(array), view.to_i, flags)
+    self.class.call_c("rb_memory_view_release", view.to_i) if is_granted
     is_granted
   end
 
@@ -64,7 +69,9 @@ class ExchangeTest < CumoTest
                        [view.format, view.shape, view.strides, view.byte_size, view.readonly?, view[1, 1, 2]]
         end
       end
-      Fiddle::MemoryView.export(DComplex[1 + 2i].freeze) { |view| assert_equal [[1, 2], true], [view[0], view.readonly?] }
+      Fiddle::MemoryView.export(DComplex[1 + 2i].freeze) do |view|
+        assert_equal [[1, 2], true], [view[0], view.readonly?]
+      end
     end
   end
 
@@ -82,7 +89,7 @@ class ExchangeTest < CumoTest
         end
         assert_equal [1, 1, 6], [view[0], view[4996], view[4999]]
       end
-      assert_equal [3, 4], earlier.map { |each| each[3].to_f }
+      assert_equal([3, 4], earlier.map { |each| each[3].to_f })
     end
   end
 
@@ -101,7 +108,8 @@ class ExchangeTest < CumoTest
   def test_a_consumer_gets_only_what_it_can_use
     with_fiddle do
       matrix = DFloat.new(2, 3).seq
-      answers = ->(array) { [0, WRITABLE | STRIDES, STRIDES, ROW_MAJOR, COLUMN_MAJOR].map { |flags| grants?(array, flags) } }
+      requests = [0, WRITABLE | STRIDES, STRIDES, ROW_MAJOR, COLUMN_MAJOR]
+      answers = ->(array) { requests.map { |flags| grants?(array, flags) } }
 
       assert_equal [true, true, true, true, false], answers[matrix]
       assert_equal [false, true, true, false, true], answers[matrix.transpose]
@@ -116,7 +124,8 @@ class ExchangeTest < CumoTest
   def test_our_own_views_come_back_as_copies
     on_cpu = Cumo.with_device("cpu") do
       cube = Int16.new(2, 3, 4).seq
-      [cube, cube.transpose.reverse(1), cube[1, 1, true].broadcast_to(2, 4), SComplex[1i], DFloat.cast(2), Int8.new(0, 2)]
+      [cube, cube.transpose.reverse(1), cube[1, 1, true].broadcast_to(2, 4), SComplex[1i], DFloat.cast(2),
+       Int8.new(0, 2)]
     end
     copies = on_cpu.map { |array| Cumo.from_memory_view(array) }
 
@@ -140,7 +149,8 @@ class ExchangeTest < CumoTest
 
   def test_views_that_make_no_array_are_refused
     with_fiddle do
-      { /one type/ => ["x" * 12, "ld", 12, [1]], /too few/ => ["x" * 8, "d", 8, [2]], /not a shape/ => ["x", "C", 1, [-1]],
+      { /one type/ => ["x" * 12, "ld", 12, [1]], /too few/ => ["x" * 8, "d", 8, [2]],
+        /not a shape/ => ["x", "C", 1, [-1]],
         /8 bytes are not/ => ["x" * 8, "f", 8, [1]] }.each do |message, fields|
         assert_match message, assert_raises(ArgumentError) { imported(*fields) }.message
       end
@@ -157,7 +167,8 @@ class ExchangeTest < CumoTest
         [read.call, (Fiddle::Pointer.new(address)[0, 4] = [1].pack("l")).then { read.call }]
       end
 
-      assert_equal [[1, 0, 10, 0, 0], [2, 1, 11, 1, 1]], [before, after].map { |all| all.map { |a| a.flatten[0].to_i } }
+      assert_equal([1, 0, 10, 0, 0], before.map { |result| result.flatten[0].to_i })
+      assert_equal([2, 1, 11, 1, 1], after.map { |result| result.flatten[0].to_i })
       assert_match(/pending/, (array + 1).explain)
     end
   end
@@ -166,7 +177,7 @@ class ExchangeTest < CumoTest
     array = SFloat.new(2, 5000).seq * 2
     array.with_pointer do |address|
       array.fill(3)
-      assert_equal [address, address + 20_000], [array, array[1, true]].map { |view| view.with_pointer { |own| own } }
+      assert_equal([0, 20_000], [array, array[1, true]].map { |view| view.with_pointer { |own| own - address } })
       assert_match(/exported/, array.explain)
     end
 

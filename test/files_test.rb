@@ -5,6 +5,7 @@ require "json"
 require "pathname"
 require "stringio"
 require "tmpdir"
+require "zlib"
 
 # The fixtures come from files/make_fixtures.py.
 class FilesTest < CumoTest
@@ -70,7 +71,8 @@ class FilesTest < CumoTest
   def test_fortran_order_no_axes_and_no_elements
     arrays = Cumo.load(fixture("odd.npz"))
 
-    assert_arrays({ "fortran" => cube, "scalar" => DFloat.cast(2.5), "empty" => Int32.new(0, 3), "größe/x" => cube }, arrays)
+    assert_arrays({ "fortran" => cube, "scalar" => DFloat.cast(2.5), "empty" => Int32.new(0, 3),
+                    "größe/x" => cube }, arrays)
     assert_predicate arrays["fortran"], :contiguous?
     assert_empty Cumo.load(fixture("nothing.npz"))
   end
@@ -83,7 +85,8 @@ class FilesTest < CumoTest
     expected = samples.except("c16").merge("scalar" => DFloat.cast(2.5), "empty" => Int32.new(0, 3))
 
     assert_arrays expected, Cumo.load(fixture("all.safetensors"))
-    assert_array SFloat[1.5, -(2.0**100), Float::INFINITY, 2.0**-133], Cumo.load(fixture("narrow.safetensors"), only: :bf16)["bf16"]
+    assert_array SFloat[1.5, -(2.0**100), Float::INFINITY, 2.0**-133],
+                 Cumo.load(fixture("narrow.safetensors"), only: :bf16)["bf16"]
     assert_refused(/"f8" has dtype "F8_E4M3"/, File.binread(fixture("narrow.safetensors")))
   end
 
@@ -91,7 +94,8 @@ class FilesTest < CumoTest
     %w[big.npz all.safetensors].flat_map { |name| sources(File.binread(fixture(name))) }.each do |source|
       assert_arrays samples.slice("u2", "f8"), Cumo.load(source, only: %w[u2 f8])
     end
-    assert_match(/no array named "x".*"b1"/, assert_raises(KeyError) { Cumo.load(fixture("big.npz"), only: "x") }.message)
+    assert_match(/no array named "x".*"b1"/,
+                 assert_raises(KeyError) { Cumo.load(fixture("big.npz"), only: "x") }.message)
   end
 
   def test_what_is_not_numbers_is_refused_by_name
@@ -141,6 +145,15 @@ class FilesTest < CumoTest
       assert_equal [cube, Int32[1, 2], { "last" => cube }], Array.new(3) { Cumo.load(reader) }
     end
     assert_equal({ "a" => cube }, Cumo.load(StringIO.new("xy".b + saved({ a: cube })).tap { |io| io.read(2) }))
+  end
+
+  def test_through_gzip
+    [cube, { "a" => cube }].each do |contents|
+      bytes = saved(contents)
+      packed = Zlib::GzipWriter.new(StringIO.new).tap { |gzip| Cumo.save(gzip, contents) }.finish.string
+
+      assert_equal [bytes, contents], [Zlib.gunzip(packed), Cumo.load(Zlib::GzipReader.new(StringIO.new(packed)))]
+    end
   end
 
   def test_a_file_cut_anywhere_is_refused

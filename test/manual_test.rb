@@ -10,6 +10,7 @@ require "tmpdir"
 class ManualTest < CumoTest
   BLOCK = /^```ruby(?<marks>[^\n]*)\n(?<code>.*?)^```$/m
   CLAIM = /^(?<code>[^#\n]*[^#\s].*?) +# => (?<value>.+)$/
+  CHECK = '(\k<code>).then { |got| got == (\k<value>) or raise "it is " + got.inspect }'
 
   def runs_here?(mark)
     case mark
@@ -26,7 +27,7 @@ class ManualTest < CumoTest
       block = Regexp.last_match
       next "\n" * text.count("\n") unless block[:code] && block[:marks].split.all? { |mark| runs_here?(mark) }
 
-      "\n#{block[:code].gsub(CLAIM, '(\k<code>).then { |got| got == (\k<value>) or raise "it is #{got.inspect}" }')}"
+      "\n#{block[:code].gsub(CLAIM, CHECK)}"
     end
   end
 
@@ -65,10 +66,10 @@ class ManualTest < CumoTest
   def test_inspect_fetches_only_what_it_prints
     stored = SFloat.new(2000, 2000).seq
     Cumo.synchronize(stored)
-    [stored, stored.transpose, stored.reshape(nil), SFloat.zeros(30_000, 30_000), stored.broadcast_to(10**6, 2000, 2000)]
-      .each do |array|
-        used = counted { assert_match(/\[0, .*\.\.\./m, array.inspect) }
-        assert_operator used[:downloaded_bytes] + used[:allocated_bytes], :<, 20_000
-      end
+    [stored, stored.transpose, stored.reshape(nil), SFloat.zeros(30_000, 30_000),
+     stored.broadcast_to(10**6, 2000, 2000)].each do |array|
+      used = counted { assert_match(/\[0, .*\.\.\./m, array.inspect) }
+      assert_operator used[:downloaded_bytes] + used[:allocated_bytes], :<, 20_000
+    end
   end
 end

@@ -12,13 +12,16 @@ class ToolsTest < CumoTest
     return Complex(value["re"], value["im"]) if value.key?("re")
 
     type = Cumo.const_get(value["type"])
-    dress.call(value["elements"].empty? ? type.new(value["shape"]) : type.cast(decode(value["elements"])).reshape(value["shape"]))
+    shape, elements = value.values_at("shape", "elements")
+    dress.call(elements.empty? ? type.new(shape) : type.cast(decode(elements)).reshape(shape))
   end
 
   def assert_elements(expected, actual, tolerance, label)
     assert_equal expected.size, actual.size, label
     agrees = expected.zip(actual).all? do |want, got|
-      want == got || (want.is_a?(Float) && want.nan? ? got.nan? : (want - got).abs <= tolerance * want.abs && want.finite?)
+      next got.nan? if want.is_a?(Float) && want.nan?
+
+      want == got || (want.finite? && (want - got).abs <= tolerance * want.abs)
     end
     assert agrees, "#{label}\nexpected #{expected}\n     got #{actual}"
   end
@@ -26,14 +29,19 @@ class ToolsTest < CumoTest
   # NumPy's positions and counts are Int64, and ours are Int32 where that holds them.
   def assert_answer(expected, actual, label)
     return assert_equal(expected, actual, label) if expected in true | false
-    return expected.zip(actual) { |want, got| assert_answer(want, got, label) } if expected.is_a?(Array)
+    return assert_answers(expected, actual, label) if expected.is_a?(Array)
 
     tolerance = { "SFloat" => 1e-6, "DFloat" => 1e-14, "DComplex" => 1e-14 }.fetch(expected["type"], 0)
     if actual.is_a?(NArray)
       assert_includes [expected["type"], ("Int32" if expected["type"] == "Int64")], actual.class.name[/\w+\z/], label
       assert_equal [expected["shape"], Cumo.device], [actual.shape, actual.device], label
     end
-    assert_elements decode(expected["elements"]), actual.is_a?(NArray) ? actual.to_a.flatten : [actual], tolerance, label
+    assert_elements decode(expected["elements"]), Array(actual).flatten, tolerance, label
+  end
+
+  def assert_answers(expected, actual, label)
+    assert_equal expected.size, actual.size, label
+    expected.zip(actual) { |want, got| assert_answer(want, got, label) }
   end
 
   # The block makes each argument into what is passed.
@@ -89,10 +97,22 @@ class ToolsTest < CumoTest
 
   def test_squeeze_is_a_view_and_the_others_are_copies
     array = DFloat.new(1, 3).seq
-    [array.roll(0), array.pad(0), array.unique, *Cumo.meshgrid(array, sparse: true), array.topk(3)[0]].each { _1.fill(9) }
+    [array.roll(0), array.pad(0), array.unique, *Cumo.meshgrid(array, sparse: true), array.topk(3)[0]]
+      .each { |copy| copy.fill(9) }
     array.squeeze[1] = 7
 
     assert_equal [[0, 7, 2]], array.to_a
+  end
+
+  def test_large_arrays_roll_and_pad_over_recycled_memory
+    matrix = Int32.new(700, 600).seq(1)
+    Cumo.synchronize(used = Int32.new(700, 600).seq(1))
+    used.free
+    partly_written = Int32.new(700, 600).tap { |array| array[2..-4, 5..-2] = 1 }
+
+    assert_equal 695 * 594, partly_written.sum.to_i
+    assert_equal matrix[[*697..699, *0..696], [*5..599, *0..4]], matrix.roll([3, -5], axis: [0, 1])
+    assert_equal matrix[[2, 1, *0..699, 698], [2, 1, *0..599, 598]], matrix.pad([2, 1], mode: :reflect)
   end
 
   def test_where_and_softmax_fuse

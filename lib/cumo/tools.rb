@@ -40,7 +40,9 @@ module Cumo
 
     # For each vector, a grid that repeats it along the other axes. With "xy" the first two axes change places.
     def meshgrid(*vectors, indexing: "xy", sparse: false)
-      raise ArgumentError, %(indexing: must be "xy" or "ij", not #{indexing.inspect}) unless indexing.to_s in "xy" | "ij"
+      unless indexing.to_s in "xy" | "ij"
+        raise ArgumentError, %(indexing: must be "xy" or "ij", not #{indexing.inspect})
+      end
 
       vectors = vectors.map { |vector| beside(vectors.grep(NArray).first, vector.is_a?(Range) ? [vector] : vector) }
       axes = (0...vectors.size).to_a
@@ -55,6 +57,6 @@ module Cumo
     private
 
     # The value as an array; if it is not one yet, on the device of +other+.
-    def beside(other, value) = other.is_a?(NArray) ? with_device(other.device) { NArray.cast(value) } : NArray.cast(value)
+    def beside(other, value) = with_device(other.is_a?(NArray) ? other.device : device) { NArray.cast(value) }
   end
 end

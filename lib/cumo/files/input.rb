@@ -24,9 +24,9 @@ module Cumo
         truncated(count, left, what) if left && left < count
       end
 
-      # +room+ is a String to read into.
-      def read(count, what, room = String.new)
-        bytes = io.read([count, PIECE_BYTES].min, room) || String.new
+      # +room+ is a String to reuse, which not every IO can do.
+      def read(count, what, room = nil)
+        bytes = io.read([count, PIECE_BYTES].min, *(room if io.is_a?(IO))) || String.new
         while bytes.bytesize < count
           more = io.read([count - bytes.bytesize, PIECE_BYTES].min)
           truncated(count, bytes.bytesize, what) if more.nil? || more.empty?

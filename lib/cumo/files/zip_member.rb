@@ -32,7 +32,7 @@ module Cumo
           truncated(count, @left, what) if @left < count
         end
 
-        def read(count, what, room = String.new)
+        def read(count, what, room = nil)
           expect(count, what)
           bytes = @inflater ? inflate(count, what) : super
           @left -= count

@@ -71,7 +71,9 @@ module Cumo
         def directory
           length = [@size, LOCATOR_BYTES + END_BYTES + MAX_COMMENT_BYTES].min
           tail = read_at(@size - length, length, "its end")
-          at = tail.rindex(END_RECORD, -END_BYTES) or raise FormatError, "the file is truncated: it has no zip directory"
+          at = tail.rindex(END_RECORD, -END_BYTES)
+          raise FormatError, "the file is truncated: it has no zip directory" unless at
+
           locator, offset = tail.unpack("a4x4Q<", offset: at - LOCATOR_BYTES) if at >= LOCATOR_BYTES
           return tail.unpack("x10vV2", offset: at) unless locator == END_64_LOCATOR
 

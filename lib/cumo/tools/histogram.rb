@@ -20,7 +20,10 @@ module Cumo
       raise ArgumentError, "histogram needs at least one bin, not #{count}" unless count.is_a?(Integer) && count > 0
 
       low, high = histogram_limits(range)
-      low, high = [low - 0.5, high + 0.5] if low == high
+      if low == high
+        low -= 0.5
+        high += 0.5
+      end
       type = is_a?(SFloat) ? SFloat : DFloat
       exact = range ? DFloat : type
       edges = (exact.new(count + 1).seq * ((exact[high] - low) / count)) + low

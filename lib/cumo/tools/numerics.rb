@@ -12,7 +12,7 @@ module Cumo
     end
 
     # Whether `isclose` holds everywhere: true or false, in either mode.
-    def allclose(other, **options) = !(~isclose(other, **options)).any?
+    def allclose(other, **options) = (~isclose(other, **options)).none?
 
     # The exponentials, scaled to sum to 1 along some axes, or over all as in SciPy.
     def softmax(positional_axis = nil, axis: positional_axis)

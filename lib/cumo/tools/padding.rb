@@ -11,7 +11,7 @@ module Cumo
       # One value, a pair, or a pair for each axis, as a pair for each axis.
       def pairs(given, ndim, name)
         given = given.ndim == 0 ? given.extract_cpu : given.to_a if given.is_a?(NArray)
-        rows = given.is_a?(Array) && given.all?(Array) ? given : [given.is_a?(Array) ? given : [given]]
+        rows = Array(given).all?(Array) ? Array(given) : [Array(given)]
         unless [1, ndim].include?(rows.size) && rows.all? { |row| row.size.between?(1, 2) }
           raise ArgumentError, "pad: #{name} must be one, a pair, or #{ndim} pairs, not #{given.inspect}"
         end
@@ -33,7 +33,7 @@ module Cumo
     # A copy with margins before and after each axis, filled with constants or from the elements as +mode+ says.
     def pad(widths, mode: "constant", constant_values: nil)
       widths = Margins.pairs(widths, ndim, "the widths")
-      mode = checked_pad_mode(mode, widths, constant_values)
+      mode = checked_pad_mode(mode.to_s, widths, constant_values)
       values = Margins.pairs(constant_values || 0, ndim, "constant_values:")
       return dup if ndim == 0
 
@@ -51,7 +51,7 @@ module Cumo
       unless widths.flatten.all? { |width| width.is_a?(Integer) && width >= 0 }
         raise ArgumentError, "pad: the widths must be Integers, and not negative: #{widths}"
       end
-      raise ArgumentError, "pad: mode: must be one of #{Margins::MODES}" unless Margins::MODES.include?(mode = mode.to_s)
+      raise ArgumentError, "pad: mode: must be one of #{Margins::MODES}" unless Margins::MODES.include?(mode)
       return mode if mode == "constant"
       raise ArgumentError, "pad: mode #{mode} takes no constant_values:" if constant_values
 

@@ -78,21 +78,22 @@ module Cumo
     # The lengths of the runs that start at these positions, in a vector of +total+ elements.
     def run_lengths(total) = empty? ? Int64.cast(self) : Int64.cast(self).append([total]).diff
 
-    # Between points whose values are infinite, or at a point itself, the slope would make NaN.
     def along_segments(xp, fp)
       segment = xp.send(:count_before, self, true).clip(1, xp.size - 1) - 1
-      x0, x1, f0, f1 = [xp, fp].flat_map { |points| [points.slice(0...-1)[segment], points.slice(1..)[segment]] }
       slopes = fp.diff / xp.diff
-      slope = slopes[segment]
-      line = (slope * (self - x0)) + f0
-      unless (slopes.isfinite & xp.diff.isfinite).all?
-        line = Cumo.where(line.isnan, (slope * (self - x1)) + f1, line)
-        line = Cumo.where(eq(x0) | (line.isnan & f0.eq(f1) & ~isnan), f0, line)
-      end
+      line = (slopes[segment] * (self - xp[segment])) + fp[segment]
+      line = mended(line, slopes[segment], segment, xp, fp) unless (slopes.isfinite & xp.diff.isfinite).all?
       Cumo.where(eq(xp.slice(-1)), fp.slice(-1), line)
     end
 
     private
+
+    # An infinite end of a segment makes NaN where the line has a value.
+    def mended(line, slope, segment, xp, fp)
+      x0, x1, f0, f1 = [xp, fp].flat_map { |points| [points[segment], points.slice(1..)[segment]] }
+      line = Cumo.where(line.isnan, (slope * (self - x1)) + f1, line)
+      Cumo.where(eq(x0) | (line.isnan & f0.eq(f1) & ~isnan), f0, line)
+    end
 
     def run_numbers(is_first, order)
       return order.new_narray.reshape!(shape) if empty?
@@ -109,7 +110,9 @@ module Cumo
       end
 
       xp = DFloat.cast(xp.orderable("interp"))
-      raise ArgumentError, "interp needs xp in ascending order" if xp.size > 1 && !(xp.slice(1..) >= xp.slice(0...-1)).all?
+      if xp.size > 1 && !(xp.slice(1..) >= xp.slice(0...-1)).all?
+        raise ArgumentError, "interp needs xp in ascending order"
+      end
 
       [xp, (fp.respond_to?(:set_imag) ? DComplex : DFloat).cast(fp).unflagged_view]
     end

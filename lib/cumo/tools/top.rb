@@ -18,7 +18,9 @@ module Cumo
       end
 
       keys = orderable("topk")
-      return on_own_device { [self.class, Int32].map { |type| type.new(Shapes.with(shape, axis, k)) } } if empty? || k == 0
+      if empty? || k == 0
+        return on_own_device { [self.class, Int32].map { |type| type.new(Shapes.with(shape, axis, k)) } }
+      end
 
       positions = on_own_device { keys.top_positions(k, axis, largest) }
       [take_along_axis(positions, axis: axis), positions]

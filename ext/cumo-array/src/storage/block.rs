@@ -179,10 +179,6 @@ impl Block {
         Access { address: self.address, len: self.len, offset: layout.offset, strides: layout.strides_over(shape) }
     }
 
-    pub fn dense_access(&self, shape: &[usize]) -> Access {
-        Access { address: self.address, len: self.len, offset: 0, strides: Layout::dense_strides(shape) }
-    }
-
     /// Whether only pending work keeps it alive. Small blocks are not tracked.
     pub fn is_orphan(&self) -> bool {
         self.bytes >= pressure::NOTABLE_BYTES && self.holders.load(Ordering::Relaxed) == 0

@@ -7,6 +7,8 @@ module Cumo
     module Csv
       # Words the faults that the parser finds, each with its line, its column and the option that settles it.
       class Complaints
+        GROUPED = /\A[-+]?\d{1,3}([[:space:]'’])\d{3}(?:\1\d{3})*(?:[.,]\d+)?\z/
+
         def initialize(window, layout, options)
           @window = window
           @layout = layout
@@ -38,9 +40,9 @@ module Cumo
         def skipping(record) = "skip_lines: [#{record.line}] leaves the row out"
 
         def wrong_width(record, count)
+          filling = "lenient: true fills short rows with NaN, and " if count < @layout.width
           "the row has #{count} #{count == 1 ? "cell" : "cells"}, and the table has #{@layout.width} columns. " \
-            "Check separator: and decimal:. #{"lenient: true fills short rows with NaN, and " if count < @layout.width}" \
-            "#{skipping(record)}"
+            "Check separator: and decimal:. #{filling}#{skipping(record)}"
         end
 
         def ambiguous(cell)
@@ -60,18 +62,23 @@ module Cumo
         end
 
         def number_advice(quoted, cell)
-          return "#{quoted} does not fit #{@options.type}; pass another type:" unless @options.type.method_defined?(:isnan)
+          unless @options.type.method_defined?(:isnan)
+            return "#{quoted} does not fit #{@options.type}; pass another type:"
+          end
 
           "#{quoted} does not have the decimal mark of the other numbers; pass decimal:, and thousands: " \
             "if #{cell[/[.,]/].inspect} or the other mark groups digits"
         end
 
         def text_advice(record, column, cell)
-          if @layout.text_columns.include?(column)
+          if cell =~ GROUPED
+            "If #{Regexp.last_match(1).dump} groups its digits, pass that as thousands:"
+          elsif @layout.text_columns.include?(column)
             "The column holds text: choose others with columns:, or pass table: true"
           else
+            may_be_header = @layout.names.nil? && record.line == @layout.start.line
             "missing: [#{Names.quote(cell)}] or lenient: true reads it as NaN, and #{skipping(record)}" \
-              "#{". If the row names the columns, pass header: true" if @layout.names.nil? && record.line == @layout.start.line}"
+              "#{". If the row names the columns, pass header: true" if may_be_header}"
           end
         end
       end

@@ -21,7 +21,8 @@ module Cumo
           return unless MARKS.key?(kind)
           return :ambiguous if kind == "c" && @layout.separator == Separator::NONE
 
-          may_group?(records, kind) && doubtful?(records + @window.survey(@layout.dialect), kind) ? :ambiguous : MARKS[kind]
+          is_open = doubtful?(records + @window.survey(@layout.dialect), kind) && may_group?(records, kind)
+          is_open ? :ambiguous : MARKS[kind]
         end
 
         private

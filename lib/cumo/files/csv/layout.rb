@@ -52,7 +52,11 @@ module Cumo
         end
 
         # Call it before the window moves on. It is nil without a header.
-        def names = defined?(@names) ? @names : @names = header ? header_names : commented_names
+        def names = if defined?(@names)
+                      @names
+                    else
+                      @names = header ? header_names : commented_names
+                    end
 
         # Raises where a file can be read in two ways.
         def check
@@ -76,7 +80,10 @@ module Cumo
         def number_columns = @number_columns ||= (0...@usual_width).to_a - text_columns
 
         # The kinds of a record's cells in the columns of numbers.
-        def judged(record) = record.kinds.rjust(lacks_corner?(record) ? @usual_width : 0).chars.values_at(*number_columns).join
+        def judged(record)
+          kinds = (lacks_corner?(record) ? "e#{record.kinds}" : record.kinds).chars
+          number_columns.map { |column| kinds[column] }.join
+        end
 
         # R leaves out the name of its column of row names.
         def lacks_corner?(record) = record.width == @usual_width - 1 && text_columns.include?(0) && !record.numbers?
@@ -94,13 +101,12 @@ module Cumo
 
         def used_number_columns = @used_number_columns ||= @rows.first(10).map { |row| judged(row).count("^e") }.max
 
-        def data?(record)
-          kinds = judged(record)
-          record.width == @usual_width && !kinds.include?("t") && 2 * kinds.count("npcg") > used_number_columns
-        end
+        def textless?(record) = record.width == @usual_width && judged(record).match?(/\Ae*+[^t]+\z/)
+
+        def data?(record) = textless?(record) && 2 * judged(record).count("^e") > used_number_columns
 
         def title?(record)
-          return false if record.width == @usual_width && !judged(record).include?("t") && judged(record).count("^e") > 0
+          return false if textless?(record)
 
           judged(record).count("npcg") == 0 ||
             (record.kinds.start_with?("t") && !text_columns.include?(0) && (separator == " " || !fits?(record)) &&
@@ -118,7 +124,8 @@ module Cumo
         # Of the last run of rows that look like names, the first with the most different ones. So a row of groups
         # above is a title, and a row of units below is reported.
         def named_row
-          candidates = records.take_while { |record| !data?(record) }.select { |record| names?(record) }
+          above_data = records.take_while { |record| !data?(record) }.drop_while { |record| !names?(record) }
+          candidates = above_data.take_while { |record| !textless?(record) }.select { |record| names?(record) }
           run = candidates.chunk_while { |upper, lower| lower.line == upper.line + 1 }.to_a.last
           run&.max_by { |record| [(cells(record) - [""]).uniq.size, -record.line] }
         end

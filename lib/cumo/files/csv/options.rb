@@ -21,20 +21,21 @@ module Cumo
         end
 
         def self.decimal(given)
-          [".", ","].include?(given) ? given : raise(ArgumentError, %(decimal: must be "." or ",", not #{given.inspect}))
+          return given if [".", ","].include?(given)
+
+          raise ArgumentError, %(decimal: must be "." or ",", not #{given.inspect})
         end
 
         def initialize(columns: nil, type: DFloat, separator: nil, decimal: nil, thousands: nil, header: nil,
                        skip_lines: nil, comment: nil, missing: nil, encoding: nil, lenient: false, table: false)
-          raise ArgumentError, "header: must be true or false, not #{header.inspect}" unless header in nil | true | false
+          unless header in nil | true | false
+            raise ArgumentError, "header: must be true or false, not #{header.inspect}"
+          end
 
           @columns = columns.is_a?(Array) ? columns : [columns] unless columns.nil?
           @type = real_type(type)
           @separator = separator && Options.separator(separator)
-          @thousands = text(:thousands, thousands || "")
-          @decimal = decimal ? Options.decimal(decimal) : { "," => ".", "." => "," }[@thousands]
-          raise ArgumentError, "thousands: can't be #{thousands.inspect}" if @thousands == @decimal || thousands&.[](/\d/)
-
+          @decimal, @thousands = marks(decimal, text(:thousands, thousands || ""))
           @header = header
           @skipped_lines = line_ranges(skip_lines)
           @comment = text(:comment, comment || "") unless comment.nil?
@@ -47,7 +48,16 @@ module Cumo
         private
 
         def text(name, given)
-          given.is_a?(String) ? given.encode("UTF-8") : raise(TypeError, "#{name}: needs a String, not #{given.inspect}")
+          raise TypeError, "#{name}: needs a String, not #{given.inspect}" unless given.is_a?(String)
+
+          given.encode(Encoding::UTF_8)
+        end
+
+        def marks(decimal, thousands)
+          decimal = decimal ? Options.decimal(decimal) : { "," => ".", "." => "," }[thousands]
+          return [decimal, thousands] unless thousands == decimal || thousands.match?(/\d/)
+
+          raise ArgumentError, "thousands: can't be a digit or the decimal mark, as #{thousands.inspect} is"
         end
 
         def real_type(type)
@@ -58,13 +68,14 @@ module Cumo
 
         def line_ranges(given)
           (given.is_a?(Integer) ? [1..given] : [given].flatten.compact).map do |lines|
-            lines = lines..lines if lines.is_a?(Integer)
-            unless lines.is_a?(Range) && [lines.begin, lines.end].compact.all? { |n| n.is_a?(Integer) && n >= 0 }
+            lines = lines..lines unless lines.is_a?(Range)
+            ends = [lines.begin || 1, lines.end || LAST_LINE]
+            unless ends.all?(Integer) && ends.min >= 0
               raise ArgumentError, "skip_lines: needs a count, or a list of lines from 1 on, not #{given.inspect}"
             end
 
-            last = lines.end ? lines.end - (lines.exclude_end? ? 1 : 0) : LAST_LINE
-            [lines.begin || 1, last].map { |line| line.clamp(0, LAST_LINE) }
+            ends[1] -= 1 if lines.exclude_end?
+            ends.map { |line| line.clamp(0, LAST_LINE) }
           end
         end
       end

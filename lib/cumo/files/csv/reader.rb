@@ -36,7 +36,7 @@ module Cumo
         end
 
         def find_layout
-          if @window.text.byteslice(0, 1024).include?("\0")
+          if @window.text.byteslice(0, 1024).then { |start| 8 * start.count("\0") > start.size }
             raise FormatError, %(this is not text; for UTF-16 without a byte order mark, pass encoding: "UTF-16LE")
           end
 
@@ -71,7 +71,11 @@ module Cumo
           end
         end
 
-        def last_of(range) = range.end ? range.end - (range.exclude_end? ? 1 : 0) : -1
+        def last_of(range) = if range.end
+                               range.end - (range.exclude_end? ? 1 : 0)
+                             else
+                               -1
+                             end
 
         # Case counts only where it must.
         def named_position(name, names)

@@ -14,27 +14,49 @@ module Cumo
         # It stands in for nil, and no text has it.
         NONE = "\0"
 
+        # The first records, as one candidate cuts them.
+        class Trial
+          # +rows+ are the records that it cuts into cells, of which some are numbers.
+          attr_reader :separator, :rows
+
+          def initialize(separator, records, decimal)
+            @separator = separator
+            @records = records
+            @rows = records.select do |record|
+              record.numbers? && (separator == NONE ? decimal || !record.kinds.match?(/[cg]/) : record.width > 1)
+            end
+          end
+
+          def splits? = separator == NONE || @records.any? { |record| record.width > 1 }
+
+          def clean? = rows.drop(rows.size / 2).none? { |row| row.kinds.include?("t") }
+
+          def better_than?(other) = count("npcg") > other.count("npcg") && count("t") <= other.count("t")
+
+          # How many cells of some kinds the later half of the records have.
+          def count(kinds) = @records.drop(@records.size / 2).sum { |record| record.kinds.count(kinds) }
+        end
+
         module_function
 
         def find(window, comment, decimal)
           declared = window.text[DECLARATION, 1] and return declared.encode(Encoding::UTF_8)
 
           candidates = decimal == "," ? BESIDE_DECIMAL_COMMA : CANDIDATES
-          surveys = candidates.select { |candidate| window.text.include?(candidate.to_s) }.to_h do |candidate|
-            records = window.survey({ separator: (candidate || NONE).ord, comment: comment })
-            [candidate || NONE, candidate ? records.select { |record| record.width > 1 } : records]
+          trials = candidates.select { |candidate| window.text.include?(candidate.to_s) }.map do |candidate|
+            separator = candidate || NONE
+            Trial.new(separator, window.survey({ separator: separator.ord, comment: comment }), decimal)
           end
-          by_numbers(surveys, decimal) || surveys.find { |_, records| records.any? }&.first || ","
+          (by_numbers(trials) || trials.find(&:splits?))&.separator || ","
         end
 
-        # Among those that find numbers in many records, the first that leaves no text in the data, or else the first.
-        def by_numbers(surveys, decimal)
-          rows = surveys.transform_values { |records| records.select(&:numbers?) }
-          rows[NONE].reject! { |record| record.kinds.match?(/[cg]/) } unless decimal
-          most = rows.values.map(&:size).max
-          likely = rows.select { |_, records| 2 * records.size > most }
-          clean = likely.find { |_, records| records.drop(records.size / 2).none? { |row| row.kinds.include?("t") } }
-          (clean || likely.first)&.first
+        # Among those that find numbers in many records: the first that leaves no text in the data, or else the first.
+        # Only beside spaces may a comma turn out to be the decimal mark.
+        def by_numbers(trials)
+          most = trials.map { |trial| trial.rows.size }.max
+          likely = trials.select { |trial| trial.rows.any? && 2 * trial.rows.size >= most }
+          first, second = likely
+          likely.find(&:clean?) || (first&.separator == "," && second&.better_than?(first) ? second : first)
         end
       end
     end

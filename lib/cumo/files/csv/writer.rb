@@ -9,8 +9,9 @@ module Cumo
       # Writes each number in the fewest digits that read back as the same value.
       class Writer
         PIECE_ELEMENTS = 1 << 15
+        VALUE_WORD = Regexp.union(*MISSING, "nan", "inf", "infinity", "true", "false").source.freeze
         # What a spreadsheet, or load_csv, would take for a formula, a number, a date, a comment or a missing value.
-        NOT_PLAIN_TEXT = /\A[[:space:]]*+(?:[-+=@#'＝＋－＠]|[.,]?\d|(?:nan?|inf|infinity|n\/a|null|none|true|false)\s*\z)/i
+        NOT_PLAIN_TEXT = /\A[[:space:]]*+(?:[-+=@#'＝＋－＠]|[.,]?\d|(?:#{VALUE_WORD})\s*\z)/i
 
         def initialize(array, header: nil, separator: nil, decimal: ".")
           raise TypeError, "can't save #{array.class} as CSV; save real and imag" if array.respond_to?(:set_imag)
