@@ -150,7 +150,7 @@ class ExchangeTest < CumoTest
   def test_views_that_make_no_array_are_refused
     with_fiddle do
       { /one type/ => ["x" * 12, "ld", 12, [1]], /too few/ => ["x" * 8, "d", 8, [2]],
-        /not a shape/ => ["x", "C", 1, [-1]],
+        /not a shape/ => ["x", "C", 1, [-1]], /"s<s>"/ => ["x" * 4, "s<s>", 4, [1]],
         /8 bytes are not/ => ["x" * 8, "f", 8, [1]] }.each do |message, fields|
         assert_match message, assert_raises(ArgumentError) { imported(*fields) }.message
       end
@@ -185,6 +185,14 @@ class ExchangeTest < CumoTest
     assert_raises(ArgumentError) { array.transpose.with_pointer { flunk } }
     assert_raises(TypeError) { Bit[1].with_pointer { flunk } }
     assert_raises(RuntimeError) { array.freeze.with_pointer { flunk } }
+  end
+
+  def test_arrays_of_any_size_are_read_while_exported
+    [DFloat.new(0, 2), Int8.new(1).seq, SFloat.new(40, 50).seq].each do |array|
+      results = -> { [array + 1, array.dup, array.sort, array.transpose.dup, array > 1, array].map(&:to_a) }
+
+      assert_equal(results.call, array.with_pointer { results.call })
+    end
   end
 
   def test_the_cuda_driver_can_write_through_a_device_pointer

@@ -100,7 +100,10 @@ impl Block {
 
     pub fn copy_of_first(&self, len: usize) -> Result<Block> {
         let copy = Block::uninitialised(self.device, self.dtype, len)?;
-        self.copy_part(&Layout::contiguous(&[len]), &copy).map(|()| copy)
+        if len > 0 {
+            self.copy_part(&Layout::contiguous(&[len]), &copy)?;
+        }
+        Ok(copy)
     }
 
     /// Copies some elements to the same places of a block that nothing else has seen yet.

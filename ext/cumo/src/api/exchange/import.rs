@@ -102,7 +102,9 @@ fn layout(view: &rb_memory_view_t) -> Result<Layout> {
     Ok(Layout { shape, strides, offset: 0 })
 }
 
-fn number(part: &rb_memory_view_item_component_t) -> Option<(DType, bool)> {
+/// The dtype of one of a format's `count` parts, and whether its bytes are swapped. The part's own field for the order
+/// is not used, since its type differs between Rubies.
+fn number(part: &rb_memory_view_item_component_t, format: &[u8], count: usize) -> Option<(DType, bool)> {
     let family = match part.format as u8 {
         b'c' | b's' | b'i' | b'l' | b'q' | b'j' => Family::Signed,
         b'C' | b'S' | b'I' | b'L' | b'Q' | b'J' | b'n' | b'N' | b'v' | b'V' => Family::Unsigned,
@@ -110,7 +112,15 @@ fn number(part: &rb_memory_view_item_component_t) -> Option<(DType, bool)> {
         _ => return None,
     };
     let dtype = DType::ALL.into_iter().find(|dtype| dtype.family() == family && dtype.size() == part.size as usize)?;
-    Some((dtype, dtype.size() > 1 && (part.little_endian_p() != 0) != cfg!(target_endian = "little")))
+    let marks = |mark: u8| format.iter().filter(|&&letter| letter == mark).count();
+    let is_big_endian = match (part.format as u8, marks(b'<'), marks(b'>')) {
+        (b'n' | b'N' | b'g' | b'G', ..) => true,
+        (b'v' | b'V' | b'e' | b'E', ..) => false,
+        (_, 0, 0) => cfg!(target_endian = "big"),
+        (_, little, big) if little == count || big == count => big == count,
+        _ => return None,
+    };
+    Some((dtype, dtype.size() > 1 && is_big_endian != cfg!(target_endian = "big")))
 }
 
 /// Two floats are a complex number.
@@ -133,6 +143,7 @@ fn item(view: &mut rb_memory_view_t) -> Outcome<Item> {
     let count = parts.iter().fold(0usize, |count, part| count.saturating_add(part.repeat as usize));
     let fills_item =
         |dtype: DType| count > 0 && count.checked_mul(dtype.size()) == usize::try_from(view.item_size).ok();
+    let number = |part| number(part, format.to_bytes(), parts.len());
     let common = parts.first().and_then(number).filter(|&first| parts.iter().all(|part| number(part) == Some(first)));
     let Some((dtype, is_swapped)) = common.filter(|&(dtype, _)| fills_item(dtype)) else {
         bail!(Argument, "items of format {format:?} and {} bytes are not numbers of one type", view.item_size);
