@@ -54,6 +54,7 @@ impl Array {
                 Content::Unallocated if is_filled && array.view.is_whole(buffer.len) => {
                     Block::uninitialised(buffer.device, buffer.dtype, buffer.len)?.shared()
                 }
+                Content::Exported(ref block) => block.clone(),
                 Content::Unallocated => Block::filled(buffer.device, Scalar::zero(buffer.dtype), buffer.len)?.shared(),
                 _ => match buffer.settle(&mut content)? {
                     block if Arc::strong_count(block) == 1 => block.clone(),
@@ -69,7 +70,9 @@ impl Array {
             block.address + (array.view.layout.offset as usize * block.dtype.size()) as Address
         };
         write(&arrays.iter().map(address).collect::<Vec<_>>())?;
-        lent.into_iter().for_each(|(_, mut content, block)| *content = Content::Stored(Held::new(block)));
+        lent.into_iter()
+            .filter(|(_, content, _)| !matches!(**content, Content::Exported(_)))
+            .for_each(|(_, mut content, block)| *content = Content::Stored(Held::new(block)));
         Ok(())
     }
 

@@ -4,6 +4,7 @@ mod bincount;
 mod fft;
 mod gemm;
 mod positions;
+mod search;
 mod solve;
 mod sort;
 mod sparse;
@@ -22,6 +23,7 @@ pub unsafe fn call(routine: &Routine, interrupt: &Interrupt) -> Result<()> {
     unsafe {
         match routine {
             Routine::Sort(sort) => sort::run(sort, threads, interrupt),
+            Routine::Search(search) => search::run(search, threads, interrupt),
             Routine::Positions(positions) => positions::run(positions, threads, interrupt),
             Routine::Bincount(bincount) => bincount::run(bincount, threads, interrupt),
             Routine::Solve(job) => solve::run(job, threads),

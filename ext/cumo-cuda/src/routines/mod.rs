@@ -4,6 +4,7 @@ mod bincount;
 mod fft;
 mod gemm;
 mod positions;
+mod search;
 mod solve;
 mod sort;
 mod sparse;
@@ -31,6 +32,7 @@ pub(crate) unsafe fn call(gpu: &'static Gpu, routine: &Routine) -> Result<()> {
     unsafe {
         match routine {
             Routine::Positions(positions) => positions::run(gpu, positions),
+            Routine::Search(search) => search::run(gpu, search),
             Routine::Sort(sort) => sort::run(gpu, sort),
             Routine::Bincount(bincount) => bincount::run(gpu, bincount),
             Routine::Solve(job) => solve::run(gpu, job),
@@ -75,6 +77,7 @@ impl<const N: usize> Source<N> {
 pub fn source_of(routine: &Routine) -> Option<String> {
     match routine {
         Routine::Positions(job) => Some(positions::source(job).text()),
+        Routine::Search(job) => Some(search::source(job).text()),
         Routine::Sort(job) => Some(sort::source(job).text()),
         Routine::Bincount(job) => Some(bincount::source(job).text()),
         Routine::SparseProduct(job) => Some(sparse::source(job).text()),
