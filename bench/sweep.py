@@ -7,11 +7,10 @@ import numpy
 from peers import like_numpy, like_torch, measure, optional, serve
 
 
-def operand(xp, case, salt):
-    shape, view = case["shape"], case["view"]
+def operand(xp, shape, dtype, view, salt):
     stored = {"offset": [shape[0] + 1], "strided": [2 * shape[0]], "transposed": shape[::-1]}.get(view, shape)
     positions = xp.arange(int(numpy.prod(stored)), dtype="int64")
-    return ((((positions + salt) * 2654435761) >> 11) % 97 - 48).astype(case["dtype"]).reshape(stored)
+    return ((((positions + salt) * 2654435761) >> 11) % 97 - 48).astype(dtype).reshape(stored)
 
 
 def viewed(array, view):
@@ -52,11 +51,12 @@ def main():
         peers["PyTorch"] = like_torch(torch)
 
     def answer(case, wanted):
-        stored, found = [operand(maker, case, salt) for salt in (1, 2)], {}
+        views, found = [case["view"], None if case["view"] == "transposed" else case["view"]], {}
+        stored = [(operand(maker, case["shape"], case["dtype"], view, salt), view) for salt, view in enumerate(views, 1)]
         for name in wanted:
             if name == "PyTorch" and case["view"] == "reversed":  # It has no such view.
                 continue
-            x, y = (viewed(torch.from_dlpack(each) if name == "PyTorch" else each, case["view"]) for each in stored)
+            x, y = (viewed(torch.from_dlpack(each) if name == "PyTorch" else each, view) for each, view in stored)
             found[name] = measure(peers[name], body(peers[name], x, y, case), case["seconds"])
         return found
 

@@ -18,12 +18,13 @@ module Bench
     def name = [operation, dtype, shape.join("x"), view, ("axis#{axis}" if axis)].compact.join(" ")
 
     def body
-      x, y = [1, 2].map { |salt| operand(salt) }
+      x = operand(1, view)
+      y = operand(2, view == "transposed" ? nil : view)
       -> { OPERATIONS.fetch(operation).call(x, y, axis) }
     end
 
     # Scrambled whole numbers around 0, whose sums are exact, seen through the view.
-    def operand(salt)
+    def operand(salt, view)
       stored = { "offset" => [shape[0] + 1], "strided" => [2 * shape[0]], "transposed" => shape.reverse }.fetch(view,
                                                                                                                 shape)
       positions = Cumo::Int64.new(stored).seq

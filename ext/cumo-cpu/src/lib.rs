@@ -21,9 +21,9 @@ use cumo_ir::interrupt::Interrupt;
 use cumo_ir::{Ending, Program, Result};
 
 pub use instruction_set::InstructionSet;
-pub use memory::{Memory, release_free_blocks, total_memory};
+pub use memory::{Memory, SmallBlocks, release_free_blocks, stop_pooling, total_memory};
 pub use routines::call;
-pub use short_path::{Argument, SHORT_PATH_LIMIT, apply};
+pub use short_path::{Argument, SHORT_FOLD_LIMIT, SHORT_PATH_LIMIT, apply, fold};
 pub use threads::thread_count;
 
 /// # Safety

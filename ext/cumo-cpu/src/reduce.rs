@@ -5,7 +5,7 @@ use cumo_ir::{DType, Extents, Program, Reduced, Reduction, Result, Step, StepKin
 use smallvec::SmallVec;
 
 use crate::folds::accumulator::{LINES_PER_BLOCK, rows_per_line};
-use crate::folds::{Accumulator, MAX_LANES, SMALL_PLANE, SmallPlanes};
+use crate::folds::{Accumulator, MAX_LANES, RUN_LINE, SMALL_PLANE, SmallPlanes};
 use crate::threads::{self, Units};
 use crate::tiles::walk::Walk;
 use crate::tiles::{Evaluator, Plan};
@@ -35,10 +35,16 @@ pub unsafe fn run(program: &Program, outputs: &[Reduced], interrupt: &Interrupt)
         }
         let (extents, threads) = (program.extents(), threads::threads_for(program.cost()));
         let job = Job { plan: Plan::new(program), outputs, extents, threads };
-        if extents.along * extents.inner <= SMALL_PLANE {
+        let accumulators = job.accumulators()?;
+        let takes_runs = accumulators[0].takes_runs(extents.along, extents.inner);
+        assert!(accumulators.iter().all(|each| each.takes_runs(extents.along, extents.inner) == takes_runs));
+        drop(accumulators);
+        if takes_runs && extents.along <= job.plan.tile {
+            job.short_runs(interrupt)
+        } else if extents.along * extents.inner <= SMALL_PLANE {
             job.small_planes(interrupt)
         } else {
-            job.large_planes(interrupt)
+            job.large_planes(if takes_runs { RUN_LINE } else { rows_per_line(extents.along, extents.inner) }, interrupt)
         }
     }
 }
@@ -95,6 +101,33 @@ impl Job<'_> {
         }
     }
 
+    /// Rows of which a tile holds at least one.
+    ///
+    /// # Safety
+    /// As for [`crate::run`].
+    unsafe fn short_runs(&self, interrupt: &Interrupt) -> Result<()> {
+        let Extents { outer, along, .. } = self.extents;
+        let batch = (self.plan.tile / along).min(MAX_LANES);
+        let unit = UNIT_ELEMENTS.div_ceil(batch * along) * batch;
+        threads::share(outer.div_ceil(unit), self.threads, interrupt, &|units| {
+            let (mut evaluator, mut accumulators) = (Evaluator::new(&self.plan)?, self.accumulators()?);
+            while let Some(index) = units.claim() {
+                for first in (index * unit..outer.min((index + 1) * unit)).step_by(batch) {
+                    let count = batch.min(outer - first);
+                    // SAFETY: the caller's promise; the tile is those rows.
+                    unsafe {
+                        evaluator.evaluate(first * along, count * along);
+                        for (accumulator, output) in accumulators.iter_mut().zip(self.outputs) {
+                            accumulator.fold_runs(evaluator.dense(output.fold.value), count, along);
+                        }
+                        self.finish(&mut accumulators, first);
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+
     /// # Safety
     /// As for [`crate::run`].
     unsafe fn small_planes(&self, interrupt: &Interrupt) -> Result<()> {
@@ -133,10 +166,10 @@ impl Job<'_> {
 
     /// # Safety
     /// As for [`crate::run`].
-    unsafe fn large_planes(&self, interrupt: &Interrupt) -> Result<()> {
+    unsafe fn large_planes(&self, line_rows: usize, interrupt: &Interrupt) -> Result<()> {
         let Extents { outer, along, inner } = self.extents;
         let width = inner.min(self.plan.tile).min(MAX_LANES);
-        let (strips, block_rows) = (inner.div_ceil(width), LINES_PER_BLOCK * rows_per_line(along, inner));
+        let (strips, block_rows) = (inner.div_ceil(width), LINES_PER_BLOCK * line_rows);
         let wanted_segments = ENOUGH_UNITS.div_ceil(outer * inner.div_ceil(MAX_LANES));
         let segment_rows = along.div_ceil(block_rows).div_ceil(wanted_segments) * block_rows;
         let segments = along.div_ceil(segment_rows);
@@ -162,7 +195,7 @@ impl Job<'_> {
                     let piece = piece(index);
                     // SAFETY: the caller's promise; each piece has its own results or slots.
                     unsafe {
-                        if !self.fold_piece(&piece, &mut evaluator, &mut accumulators, units) {
+                        if !self.fold_piece(&piece, line_rows, &mut evaluator, &mut accumulators, units) {
                             break;
                         } else if segments == 1 {
                             self.finish(&mut accumulators, piece.plane * inner + piece.first_column);
@@ -198,14 +231,14 @@ impl Job<'_> {
     unsafe fn fold_piece(
         &self,
         piece: &Piece,
+        line_rows: usize,
         evaluator: &mut Evaluator<'_>,
         accumulators: &mut Accumulators,
         units: &Units<'_>,
     ) -> bool {
         let Extents { along, inner, .. } = self.extents;
-        let line_rows = rows_per_line(along, inner);
         let tile_rows = if piece.columns == inner { self.plan.tile / (line_rows * inner) * line_rows } else { 1 };
-        accumulators.iter_mut().for_each(|accumulator| accumulator.begin(piece.columns, line_rows, piece.rows.start));
+        accumulators.iter_mut().for_each(|accumulator| accumulator.begin_plane([along, inner], piece.columns, piece.rows.start));
         for row in piece.rows.clone().step_by(tile_rows) {
             let len = tile_rows.min(piece.rows.end - row) * piece.columns;
             // SAFETY: the caller's promise.

@@ -3,14 +3,18 @@
 use std::mem::MaybeUninit;
 use std::slice;
 
-use cumo_ir::{Address, DType, Op, Scalar};
+use cumo_ir::{Address, DType, Fold, Op, Result, Scalar};
 
 use crate::bits;
+use crate::folds::RowFolder;
 use crate::kernels::{self, Byte};
 use crate::tiles::transfer;
 
 /// The most elements that [`apply`] takes.
 pub const SHORT_PATH_LIMIT: usize = 1024;
+
+/// The most elements that [`fold`] takes.
+pub const SHORT_FOLD_LIMIT: usize = cumo_ir::MAX_FOLDED_ROW;
 
 type Tile = MaybeUninit<[[u64; 2]; SHORT_PATH_LIMIT]>;
 
@@ -65,4 +69,14 @@ pub unsafe fn apply(op: Op, on: DType, len: usize, args: &[Argument<'_>], output
             bits::pack(results, len, output as *mut u8, 0);
         }
     }
+}
+
+/// Folds dense elements to one result, with the same bits as a program would. The fold's `value` means nothing.
+///
+/// # Safety
+/// `input` holds `len` elements, at least one and not Bits; `output` is a new block for one result.
+pub unsafe fn fold(fold: Fold, [dtype, result]: [DType; 2], input: Address, len: usize, output: Address) -> Result<()> {
+    assert!(len <= SHORT_FOLD_LIMIT);
+    // SAFETY: the caller's promise.
+    RowFolder::new(fold, dtype, result, len).map(|mut folder| unsafe { folder.fold(input as _, 1, output as _) })
 }

@@ -6,8 +6,8 @@ use cumo_ir::{Program, Result, Shape};
 use crate::threads;
 use crate::tiles::{Evaluator, Plan};
 
-/// Tiles in a unit of work: enough for the prefetchers to get going.
-const TILES_PER_UNIT: usize = 64;
+/// Elements in a unit of work: enough for the prefetchers to get going.
+const UNIT_ELEMENTS: usize = 1 << 15;
 /// From this length on, tiles stop at the ends of rows, so that they are read and written where they lie.
 const LONG_ROW: usize = 256;
 /// The side of the squares in which a transposed operand is read.
@@ -46,7 +46,7 @@ unsafe fn run_in_order(program: &Program, interrupt: &Interrupt) -> Result<()> {
         Some(tile) if row < LONG_ROW => (tile, size),
         _ => (plan.tile, row),
     };
-    let unit = tile * TILES_PER_UNIT;
+    let unit = UNIT_ELEMENTS.next_multiple_of(tile);
     // Where displacements name an element twice the last value wins, whatever the thread count.
     let threads = if is_displaced(program) { 1 } else { threads::threads_for(program.cost()) };
     threads::share(size.div_ceil(unit), threads, interrupt, &|units| {

@@ -10,6 +10,9 @@ mod object;
 
 use magnus::{Error, Ruby};
 
+#[global_allocator]
+static ALLOCATOR: cumo_cpu::SmallBlocks = cumo_cpu::SmallBlocks::new();
+
 #[magnus::init]
 fn init(ruby: &Ruby) -> Result<(), Error> {
     // SAFETY: it is called from the extension's entry point. No method relies on Ruby's lock for what Ractors share.

@@ -1,10 +1,12 @@
 //! Feeding a stream of elements to lanes.
 
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::{mem, ptr, slice};
 
 use cumo_ir::{DType, Fold, Result};
 
-use super::folder::{Field, Folder, MAX_LANES, Parts};
+use super::folder::{Field, Folder, MAX_LANES, Parts, RUN_LINE};
 use crate::Memory;
 
 pub const LINES_PER_BLOCK: usize = 256;
@@ -18,11 +20,29 @@ pub fn rows_per_line(along: usize, inner: usize) -> usize {
     1 << (LINE_WIDTH / inner).min(along / FEWEST_LINES).max(1).ilog2()
 }
 
-struct Lanes(Memory);
+/// Shorter rows are folded side by side, as columns.
+const SHORTEST_RUN: usize = 17;
+
+struct Lanes(ManuallyDrop<Memory>);
+
+thread_local! {
+    /// Allocating lanes would take longer than a small fold does.
+    static SPARE_LANES: RefCell<Vec<Memory>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Drop for Lanes {
+    fn drop(&mut self) {
+        // SAFETY: it is not used again.
+        let memory = unsafe { ManuallyDrop::take(&mut self.0) };
+        let _ = SPARE_LANES.try_with(|spare| spare.borrow_mut().push(memory));
+    }
+}
 
 impl Lanes {
     fn new() -> Result<Lanes> {
-        Memory::allocate(size_of::<Parts>() + size_of::<Field>()).map(Lanes)
+        let spare = SPARE_LANES.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
+        let memory = spare.map_or_else(|| Memory::allocate(size_of::<Parts>() + size_of::<Field>()), Ok)?;
+        Ok(Lanes(ManuallyDrop::new(memory)))
     }
 
     fn split(&mut self) -> (&mut Parts, &mut Field) {
@@ -49,6 +69,8 @@ pub struct Accumulator {
     has_total: bool,
     columns: usize,
     rows_per_line: usize,
+    /// One lane takes whole lines of [`RUN_LINE`] elements.
+    is_run: bool,
     lines_in_block: usize,
     position: usize,
 }
@@ -64,6 +86,7 @@ impl Accumulator {
             has_total: false,
             columns: 0,
             rows_per_line: 1,
+            is_run: false,
             lines_in_block: 0,
             position: 0,
         })
@@ -74,6 +97,34 @@ impl Accumulator {
         assert!(columns * rows_per_line <= MAX_LANES);
         (self.columns, self.rows_per_line, self.position) = (columns, rows_per_line, position);
         (self.has_total, self.lines_in_block) = (false, 0);
+        self.is_run = false;
+    }
+
+    /// Whether planes of these extents are folded as runs.
+    pub fn takes_runs(&self, along: usize, inner: usize) -> bool {
+        self.folder.add_runs.is_some() && inner == 1 && along >= SHORTEST_RUN
+    }
+
+    /// [`Accumulator::begin`] for `columns` of a plane's columns, in the way that its extents decide.
+    pub fn begin_plane(&mut self, [along, inner]: [usize; 2], columns: usize, position: usize) {
+        let is_run = self.takes_runs(along, inner);
+        self.begin(columns, if is_run { 1 } else { rows_per_line(along, inner) }, position);
+        self.is_run = is_run;
+    }
+
+    /// Folds `count` rows of no more than a block each, and is then ready to finish.
+    ///
+    /// # Safety
+    /// It takes runs of that length, and `rows` holds them.
+    pub unsafe fn fold_runs(&mut self, rows: *const u8, count: usize, len: usize) {
+        debug_assert!(len <= LINES_PER_BLOCK * RUN_LINE);
+        self.begin(count, 1, 0);
+        let ((parts, positions), add_runs) = (self.total.split(), self.folder.add_runs.expect("it takes runs"));
+        // SAFETY: the caller's promise; `begin` checked the number of lanes.
+        unsafe {
+            (self.folder.reset)(parts, positions, count, 0);
+            add_runs(parts, positions, slice::from_raw_parts(rows.cast(), count * len * self.dtype.size()), count, 0);
+        }
     }
 
     /// Only the last call before [`Accumulator::end`] may bring less than whole lines.
@@ -83,9 +134,10 @@ impl Accumulator {
     #[inline]
     pub unsafe fn feed(&mut self, mut elements: *const u8, mut len: usize) {
         let lanes = self.columns * self.rows_per_line;
+        let (line, line_rows) = if self.is_run { (RUN_LINE, RUN_LINE) } else { (lanes, self.rows_per_line) };
         while len > 0 {
-            let taken = len.min((LINES_PER_BLOCK - self.lines_in_block) * lanes);
-            let (bytes, lines) = (taken * self.dtype.size(), taken.div_ceil(lanes));
+            let taken = len.min((LINES_PER_BLOCK - self.lines_in_block) * line);
+            let (bytes, lines) = (taken * self.dtype.size(), taken.div_ceil(line));
             let ((parts, positions), position) = (self.block.split(), self.position as i64);
             // SAFETY: the caller's promise; `begin` checked the number of lanes, and each block starts with a reset.
             unsafe {
@@ -93,10 +145,13 @@ impl Accumulator {
                     (self.folder.reset)(parts, positions, lanes, position);
                 }
                 let lines = slice::from_raw_parts(elements.cast(), bytes);
-                (self.folder.add)(parts, positions, lines, lanes, position, self.rows_per_line as i64);
+                match self.folder.add_runs.filter(|_| self.is_run) {
+                    Some(add_runs) => add_runs(parts, positions, lines, 1, position),
+                    None => (self.folder.add)(parts, positions, lines, lanes, position, line_rows as i64),
+                }
             }
             (elements, len) = (elements.wrapping_add(bytes), len - taken);
-            self.position += lines * self.rows_per_line;
+            self.position += lines * line_rows;
             self.lines_in_block += lines;
             if self.lines_in_block == LINES_PER_BLOCK {
                 self.merge_block(lanes, 0);

@@ -4,7 +4,10 @@ use std::marker::PhantomData;
 
 use cumo_ir::DType;
 
-use super::folder::{Folder, MAX_PARTS, Outcome, Rule, State};
+use super::folder::{Folder, MAX_PARTS, Outcome, Rule, State, by_halves};
+
+/// A run is searched for its extreme in chunks of this size, and one chunk then for the position.
+const CHUNK_BYTES: usize = 1024;
 
 pub trait Ordered: Copy + Default + PartialOrd {
     const LEAST: Self;
@@ -35,6 +38,23 @@ impl<T: Ordered, const LARGEST: bool, const SKIP_NAN: bool, const P: bool> Extre
         let by_nan = if SKIP_NAN { (x == x) & (y != y) } else { (x != x) & (y == y) };
         by_nan | if LARGEST { x > y } else { x < y }
     }
+
+    /// The extreme of the numbers, and whether there is a NaN that counts.
+    #[inline(always)]
+    #[allow(clippy::eq_op)]
+    fn best_of(chunk: &[T]) -> (T, bool) {
+        const LANES: usize = 32;
+        let better = |best: T, x: T| if if LARGEST { x > best } else { x < best } { x } else { best };
+        let worst = if LARGEST { T::LEAST } else { T::GREATEST };
+        // The compiler vectorises a fold of integers by itself, but not one of floats.
+        let (lines, rest) = if T::NAN.is_some() { chunk.as_chunks::<LANES>() } else { (&[][..], chunk) };
+        let mut lanes = [worst; LANES];
+        for line in lines {
+            lanes = std::array::from_fn(|lane| better(lanes[lane], line[lane]));
+        }
+        let best = if lines.is_empty() { worst } else { by_halves(lanes, better, 1)[0] };
+        (rest.iter().copied().fold(best, better), !SKIP_NAN && chunk.iter().fold(false, |any, x| any | (x != x)))
+    }
 }
 
 impl<T: Ordered, const LARGEST: bool, const SKIP_NAN: bool, const P: bool> Rule for Extreme<T, LARGEST, SKIP_NAN, P> {
@@ -42,6 +62,7 @@ impl<T: Ordered, const LARGEST: bool, const SKIP_NAN: bool, const P: bool> Rule 
     type Part = T;
     const PARTS: usize = 1;
     const HAS_POSITION: bool = P;
+    const TAKES_RUNS: bool = true;
 
     #[inline(always)]
     fn empty() -> [T; MAX_PARTS] {
@@ -51,6 +72,34 @@ impl<T: Ordered, const LARGEST: bool, const SKIP_NAN: bool, const P: bool> Rule 
     #[inline(always)]
     fn add(state: State<T>, element: T, position: i64) -> State<T> {
         choose(Self::beats(element, state.parts[0]), State { parts: [element; MAX_PARTS], position }, state)
+    }
+
+    /// It finds the extreme first, and looks for its position only if that is news.
+    #[inline(always)]
+    #[allow(clippy::eq_op)]
+    fn add_run(state: State<T>, run: &[T], first: i64) -> State<T> {
+        let (chunk_len, mut best, mut best_start) = (CHUNK_BYTES / size_of::<T>(), None, 0);
+        for (index, chunk) in run.chunks(chunk_len).enumerate() {
+            let (own, has_nan) = Self::best_of(chunk);
+            let own = T::NAN.filter(|_| has_nan).unwrap_or(own);
+            if best.is_none_or(|best| Self::beats(own, best)) {
+                (best, best_start) = (Some(own), index * chunk_len);
+            }
+        }
+        let Some(best) = best.filter(|&best| Self::beats(best, state.parts[0])) else { return state };
+        if !P {
+            return Self::add(state, best, first);
+        }
+        // Nothing is found where all are NaN and skipped.
+        for start in (best_start..run.len()).step_by(chunk_len) {
+            let chunk = &run[start..run.len().min(start + chunk_len)];
+            let place = |(at, &x): (usize, &T)| if (x == best) | (x != x) & (best != best) { at as u32 } else { u32::MAX };
+            let at = chunk.iter().enumerate().map(place).fold(u32::MAX, u32::min);
+            if let Some(&found) = chunk.get(at as usize) {
+                return Self::add(state, found, first + start as i64 + i64::from(at));
+            }
+        }
+        state
     }
 
     #[inline(always)]

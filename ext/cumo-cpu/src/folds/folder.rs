@@ -6,6 +6,7 @@ use crate::kernels::Byte;
 
 pub const MAX_LANES: usize = 1024;
 pub const MAX_PARTS: usize = 6;
+pub const RUN_LINE: usize = 256;
 
 /// One part of the state of all lanes. The padding keeps parts from aliasing in the cache.
 pub type Field = [MaybeUninit<u64>; MAX_LANES + 8];
@@ -24,10 +25,17 @@ pub trait Rule {
     type Part: Copy + Default;
     const PARTS: usize;
     const HAS_POSITION: bool = false;
+    /// Whether it has an [`Rule::add_run`] of its own, which is then used for long rows.
+    const TAKES_RUNS: bool = false;
 
     fn empty() -> [Self::Part; MAX_PARTS];
     fn add(state: State<Self::Part>, element: Self::Element, position: i64) -> State<Self::Part>;
     fn merge(state: State<Self::Part>, other: State<Self::Part>) -> State<Self::Part>;
+
+    /// Takes in consecutive elements. Cutting a run at a multiple of [`RUN_LINE`] must not change the outcome.
+    fn add_run(state: State<Self::Part>, run: &[Self::Element], first: i64) -> State<Self::Part> {
+        run.iter().zip(first..).fold(state, |state, (&element, position)| Self::add(state, element, position))
+    }
 }
 
 /// What a lane's state comes to, after `count` elements.
@@ -36,6 +44,9 @@ pub trait Outcome<R: Rule> {
 
     fn of(state: State<R::Part>, count: f64) -> Self::Value;
 }
+
+/// Gives each lane a run of its own. The runs are equally long.
+type AddRuns = unsafe fn(&mut Parts, &mut Field, runs: &[Byte], lanes: usize, position: i64);
 
 /// For all of them: `lanes` is at most [`MAX_LANES`], and the lanes that they read have been reset.
 #[derive(Clone, Copy)]
@@ -46,6 +57,7 @@ pub struct Folder {
     pub reset: unsafe fn(&mut Parts, &mut Field, lanes: usize, position: i64),
     /// The last line may be short. The position goes up by `rows` from line to line.
     pub add: unsafe fn(&mut Parts, &mut Field, lines: &[Byte], lanes: usize, position: i64, rows: i64),
+    pub add_runs: Option<AddRuns>,
     pub merge: unsafe fn(&mut Parts, &mut Field, &Parts, &Field, lanes: usize, shift: i64),
     pub finish: unsafe fn(&Parts, &Field, lanes: usize, count: f64, results: *mut u8),
 }
@@ -60,6 +72,13 @@ impl Folder {
             add: best_build!(add<R: Rule>(
                 parts: &mut Parts, positions: &mut Field, lines: &[Byte], lanes: usize, position: i64, rows: i64,
             )),
+            add_runs: if R::TAKES_RUNS {
+                Some(best_build!(add_runs<R: Rule>(
+                    parts: &mut Parts, positions: &mut Field, runs: &[Byte], lanes: usize, position: i64,
+                )))
+            } else {
+                None
+            },
             merge: best_build!(merge<R: Rule>(
                 parts: &mut Parts, positions: &mut Field, others: &Parts, later: &Field, lanes: usize, shift: i64,
             )),
@@ -123,6 +142,19 @@ unsafe fn add<R: Rule>(parts: &mut Parts, positions: &mut Field, lines: &[Byte],
 }
 
 #[inline(always)]
+unsafe fn add_runs<R: Rule>(parts: &mut Parts, positions: &mut Field, runs: &[Byte], lanes: usize, first: i64) {
+    let len = runs.len() / size_of::<R::Element>() / lanes;
+    for lane in 0..lanes.min(MAX_LANES) {
+        // SAFETY: see `Folder`; the bytes are elements.
+        unsafe {
+            let run = std::slice::from_raw_parts(runs.as_ptr().cast::<R::Element>().add(lane * len), len);
+            let state = R::add_run(read::<R>(parts, positions, lane), run, first);
+            write::<R>(parts, positions, lane, state);
+        }
+    }
+}
+
+#[inline(always)]
 unsafe fn merge<R: Rule>(
     parts: &mut Parts,
     positions: &mut Field,
@@ -147,4 +179,15 @@ unsafe fn finish<R: Rule, O: Outcome<R>>(parts: &Parts, positions: &Field, lanes
         // SAFETY: see `Folder`; there is room for a result for each lane.
         unsafe { results.cast::<O::Value>().add(lane).write(O::of(read::<R>(parts, positions, lane), count)) };
     }
+}
+
+/// Joins the upper half of some lanes into the lower half, until `kept` are left.
+#[inline(always)]
+pub fn by_halves<T: Copy, const LANES: usize>(mut lanes: [T; LANES], join: impl Fn(T, T) -> T, kept: usize) -> [T; LANES] {
+    let mut half = LANES / 2;
+    while half >= kept {
+        (0..half).for_each(|lane| lanes[lane] = join(lanes[lane], lanes[lane + half]));
+        half /= 2;
+    }
+    lanes
 }

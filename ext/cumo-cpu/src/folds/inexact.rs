@@ -6,7 +6,7 @@ use cumo_ir::DType;
 use num_complex::Complex;
 
 use super::extremes::{self, Extreme, Itself, Ordered};
-use super::folder::{Folder, MAX_PARTS, Outcome, Rule, State};
+use super::folder::{Folder, MAX_PARTS, Outcome, RUN_LINE, Rule, State, by_halves};
 use crate::math::Float;
 
 pub trait Inexact: Copy {
@@ -80,7 +80,7 @@ fn add_parts(mut state: Sums, other: Sums) -> Sums {
 }
 
 macro_rules! rule {
-    ($(#[$doc:meta])* $name:ident, $parts:expr, { $($functions:item)+ }) => {
+    ($(#[$doc:meta])* $name:ident, $parts:expr, $(takes_runs: $runs:expr,)? { $($functions:item)+ }) => {
         $(#[$doc])*
         struct $name<T, const SKIP_NAN: bool>(PhantomData<T>);
 
@@ -88,6 +88,7 @@ macro_rules! rule {
             type Element = T;
             type Part = f64;
             const PARTS: usize = $parts;
+            $(const TAKES_RUNS: bool = $runs;)?
 
             $(#[inline(always)] $functions)+
         }
@@ -96,7 +97,7 @@ macro_rules! rule {
 
 rule! {
     /// The components, then the count if it is not known.
-    Sum, T::DIMENSIONS + SKIP_NAN as usize, {
+    Sum, T::DIMENSIONS + SKIP_NAN as usize, takes_runs: !SKIP_NAN, {
         fn empty() -> [f64; MAX_PARTS] {
             [0.0; MAX_PARTS]
         }
@@ -104,6 +105,24 @@ rule! {
         fn add(mut state: Sums, element: T, _: i64) -> Sums {
             (0..T::DIMENSIONS).for_each(|i| state.parts[i] += element.or::<SKIP_NAN>([0.0; 2])[i]);
             state.parts[T::DIMENSIONS] += element.weight::<SKIP_NAN>();
+            state
+        }
+
+        fn add_run(mut state: Sums, run: &[T], _: i64) -> Sums {
+            for line in run.chunks(RUN_LINE) {
+                // SAFETY: an element is its components, side by side.
+                let components = unsafe { std::slice::from_raw_parts(line.as_ptr().cast::<T::Real>(), line.len() * T::DIMENSIONS) };
+                let (groups, rest) = components.as_chunks::<16>();
+                let mut lanes = [0.0; 16];
+                for group in groups {
+                    lanes = std::array::from_fn(|lane| lanes[lane] + group[lane].widen());
+                }
+                let mut sums = by_halves(lanes, |x, y| x + y, T::DIMENSIONS);
+                for element in rest.chunks_exact(T::DIMENSIONS) {
+                    (0..T::DIMENSIONS).for_each(|i| sums[i] += element[i].widen());
+                }
+                (0..T::DIMENSIONS).for_each(|i| state.parts[i] += sums[i]);
+            }
             state
         }
 

@@ -6,7 +6,7 @@ use cumo_ir::DType;
 use num_traits::AsPrimitive;
 
 use super::extremes::{self, Extreme, Itself, Ordered};
-use super::folder::{Folder, MAX_PARTS, Rule, State};
+use super::folder::{Folder, MAX_PARTS, RUN_LINE, Rule, State};
 
 /// Wrapping sums and products have the same bits whether they are signed or not.
 struct Wrapping<T, const PRODUCT: bool>(PhantomData<T>);
@@ -15,6 +15,7 @@ impl<T: AsPrimitive<i64>, const PRODUCT: bool> Rule for Wrapping<T, PRODUCT> {
     type Element = T;
     type Part = i64;
     const PARTS: usize = 1;
+    const TAKES_RUNS: bool = !PRODUCT;
 
     #[inline(always)]
     fn empty() -> [i64; MAX_PARTS] {
@@ -24,6 +25,19 @@ impl<T: AsPrimitive<i64>, const PRODUCT: bool> Rule for Wrapping<T, PRODUCT> {
     #[inline(always)]
     fn add(state: State<i64>, element: T, position: i64) -> State<i64> {
         Self::merge(state, State { parts: [element.as_(); MAX_PARTS], position })
+    }
+
+    /// A line of narrow integers cannot overflow 32 bits, of which a vector holds more.
+    #[inline(always)]
+    fn add_run(mut state: State<i64>, run: &[T], _: i64) -> State<i64> {
+        for line in run.chunks(16 * RUN_LINE) {
+            state.parts[0] = if size_of::<T>() <= 2 {
+                state.parts[0] + i64::from(line.iter().fold(0, |sum, element| sum + element.as_() as i32))
+            } else {
+                line.iter().fold(state.parts[0], |sum, element| sum.wrapping_add(element.as_()))
+            };
+        }
+        state
     }
 
     #[inline(always)]

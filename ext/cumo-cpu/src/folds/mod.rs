@@ -3,7 +3,8 @@
 //! The elements of one `[along, inner]` plane are read as lines of a fixed width, and each column of the lines has
 //! its own lane of state, so that every step is a vector operation. After [`accumulator::LINES_PER_BLOCK`] lines the
 //! lanes are merged into totals, which keeps rounding errors from piling up, and at the end lanes that belong to one
-//! result are merged by halves. Small planes are laid side by side instead, one lane to a result.
+//! result are merged by halves. Small planes are laid side by side instead, one lane to a result. Sums and extremes of rows
+//! keep their lanes in registers, and take each row as a run.
 
 pub mod accumulator;
 mod extremes;
@@ -17,7 +18,7 @@ use num_complex::Complex;
 
 pub use accumulator::Accumulator;
 use folder::Folder;
-pub use folder::MAX_LANES;
+pub use folder::{MAX_LANES, RUN_LINE};
 pub use planes::{SMALL_PLANE, SmallPlanes};
 
 include!(concat!(env!("OUT_DIR"), "/folders.rs"));
@@ -31,8 +32,15 @@ pub struct RowFolder {
 
 impl RowFolder {
     pub fn new(fold: Fold, dtype: DType, result: DType, row_len: usize) -> Result<RowFolder> {
-        let small = (row_len <= SMALL_PLANE).then(|| SmallPlanes::new(dtype, row_len, 1)).transpose()?;
-        Ok(RowFolder { accumulator: Accumulator::new(fold, dtype, result)?, small, row_len })
+        Ok(RowFolder { accumulator: Accumulator::new(fold, dtype, result)?, small: None, row_len })
+    }
+
+    /// Readies it to fold many short rows at a time.
+    pub fn for_many_rows(mut self) -> Result<RowFolder> {
+        if self.row_len <= SMALL_PLANE && !self.accumulator.takes_runs(self.row_len, 1) {
+            self.small = Some(SmallPlanes::new(self.accumulator.dtype, self.row_len, 1)?);
+        }
+        Ok(self)
     }
 
     pub fn row_len(&self) -> usize {
@@ -43,17 +51,20 @@ impl RowFolder {
     /// `rows` holds `count` rows, and `results` has room for as many results.
     pub unsafe fn fold(&mut self, rows: *const u8, count: usize, results: *mut u8) {
         let (accumulator, len) = (&mut self.accumulator, self.row_len);
-        let batch = self.small.as_ref().map_or(1, |_| SmallPlanes::batch(len, 1));
+        let takes_runs = accumulator.takes_runs(len, 1);
+        let batch = if takes_runs { MAX_LANES } else { self.small.as_ref().map_or(1, |_| SmallPlanes::batch(len, 1)) };
         for first in (0..count).step_by(batch) {
             // SAFETY: the caller's promise.
             unsafe {
                 let (rows, count) = (rows.add(first * len * accumulator.dtype.size()), batch.min(count - first));
-                if let Some(small) = &mut self.small {
+                if takes_runs {
+                    accumulator.fold_runs(rows, count, len);
+                } else if let Some(small) = &mut self.small {
                     small.begin(count);
                     small.feed(rows, 0, count * len);
                     small.end(accumulator);
                 } else {
-                    accumulator.begin(1, accumulator::rows_per_line(len, 1), 0);
+                    accumulator.begin(1, if len <= SMALL_PLANE { 1 } else { accumulator::rows_per_line(len, 1) }, 0);
                     accumulator.feed(rows, len);
                     accumulator.end();
                 }

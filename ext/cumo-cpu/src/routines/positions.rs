@@ -43,6 +43,10 @@ where
         unsafe {
             let word = (job.bits as *const u64).add(start / 64).read();
             let mut left = if job.wanted { word } else { !word } & u64::MAX >> (start + 64).saturating_sub(job.len);
+            if left == u64::MAX {
+                (0..64).for_each(|bit| output.add(bit).write((start + bit).as_()));
+                (output, left) = (output.add(64), 0);
+            }
             while left != 0 {
                 output.write((start + left.trailing_zeros() as usize).as_());
                 (output, left) = (output.add(1), left & (left - 1));

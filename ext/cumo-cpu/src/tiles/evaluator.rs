@@ -44,7 +44,7 @@ impl<'a> Evaluator<'a> {
         for (position, step) in program.steps.iter().enumerate() {
             if let StepKind::Fold(fold) = step.kind {
                 let folder = RowFolder::new(fold, program.dtype_of(fold.value), step.dtype, program.extents().along)?;
-                row_folders.push((position as StepId, folder));
+                row_folders.push((position as StepId, folder.for_many_rows()?));
             }
         }
         let nothing = Values { start: ptr::null_mut(), len: 0, all_same: false, phase: 0 };

@@ -8,6 +8,8 @@ use crate::kernels::{self, Kernels};
 
 /// The size of a register. Twice this made a chain over arrays in memory a third slower, and half of it no faster.
 const REGISTER_BYTES: usize = 2048;
+/// The tile of a program that needs no registers, where nothing has to stay in L1.
+const DIRECT_BYTES: usize = 16 << 10;
 /// Folds and scans count on a tile holding one of their lines.
 const LEAST_TILE: usize = 256;
 /// A smaller program is likely to find its blocks in the cache.
@@ -34,20 +36,25 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(program: &'a Program) -> Plan<'a> {
         let widest = program.steps.iter().map(|step| step.dtype.size()).max().unwrap_or(1);
-        let mut tile = (REGISTER_BYTES / widest).max(LEAST_TILE);
+        let walks: SmallVec<[Walk; 4]> =
+            program.accesses.iter().map(|access| Walk::new(&program.shape, access.offset, &access.strides)).collect();
+        let is_work = |step: &&cumo_ir::Step| !matches!(step.kind, StepKind::Load(_) | StepKind::Scalar(_));
+        let is_direct = program.steps.iter().filter(is_work).count() <= program.stores.len().min(1)
+            && program.extents().inner * usize::from(program.ending != Ending::Stores) <= 1
+            && walks.iter().all(|walk| matches!(walk.as_run(0, program.size()), Some((_, 1))));
+        let mut tile = (if is_direct { DIRECT_BYTES } else { REGISTER_BYTES } / widest).max(LEAST_TILE);
         if program.has_fold_steps() {
             let row = program.extents().along;
             tile = (tile / row).max(1) * row;
         }
         let tile = tile.min(program.size());
-        let walks = program.accesses.iter().map(|access| Walk::new(&program.shape, access.offset, &access.strides));
         // The odd cache line keeps equal positions of different registers from aliasing in the store buffer.
         let register_bytes = (tile * widest).next_multiple_of(64) + 64;
-        let prefetches = program.size().saturating_mul(widest) >= PREFETCHED_BYTES;
+        let prefetches = !is_direct && program.size().saturating_mul(widest) >= PREFETCHED_BYTES;
         let mut plan = Plan {
             program,
             tile,
-            walks: walks.collect(),
+            walks,
             steps: SmallVec::new(),
             prefetches,
             registers: 0,

@@ -16,6 +16,9 @@ use crate::object::{Kind, Object};
 pub fn define(cumo: Value) {
     COMPATIBLE_MODE.store(switch("CUMO_COMPATIBLE_MODE", false), Ordering::Relaxed);
     cumo_array::set_fusion(switch("CUMO_FUSION", true));
+    if !switch("CUMO_MEMORY_POOL", true) {
+        cumo_cpu::stop_pooling();
+    }
     singleton_methods!(cumo, {
         "compatible_mode_enabled?" => |call| call.exactly::<0>().map(|_| boolean(is_compatible_mode())),
         "enable_compatible_mode" => |call| set_compatible_mode(call, true),
@@ -47,16 +50,18 @@ fn set_compatible_mode(call: Call<'_>, on: bool) -> Outcome<Value> {
 
 /// Anything that is not an array is done already, so results of either mode may be passed.
 fn synchronize(call: Call<'_>) -> Outcome<Value> {
-    let mut devices = vec![current_device()?];
-    let given = crate::boundary::list(call.arguments).funcall::<_, _, magnus::RArray>("flatten", ())?;
-    for index in 0..given.len() {
-        if let Some(object) =
-            Object::of(crate::convert::arguments::entry(given, index)).filter(|object| object.kind != Kind::Ruby)
-        {
-            let array = object.array()?;
-            compute(|| array.settle())?;
-            devices.push(array.device());
+    let mut devices = smallvec::SmallVec::<[_; 4]>::from_elem(current_device()?, 1);
+    let mut settle = |given: Value| {
+        let Some(object) = Object::of(given).filter(|object| object.kind != Kind::Ruby) else { return Ok(()) };
+        let array = object.array()?;
+        compute(|| array.settle()).map(|()| devices.push(array.device()))
+    };
+    for &given in call.arguments {
+        if magnus::RArray::from_value(given).is_some() {
+            let list = given.funcall::<_, _, magnus::RArray>("flatten", ())?;
+            (0..list.len()).try_for_each(|index| settle(crate::convert::arguments::entry(list, index)))?;
         }
+        settle(given)?;
     }
     devices.dedup();
     devices.into_iter().try_for_each(|device| compute(|| device.synchronize()))?;

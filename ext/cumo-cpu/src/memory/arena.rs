@@ -1,0 +1,145 @@
+//! Mapped memory, cut to any size and joined again when it is freed.
+//!
+//! Ruby frees results in bulk, which makes `malloc` hand their pages back to the system. Faulting them in again costs
+//! more than most ops do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ptr;
+
+/// The system is asked for whole huge pages, and gets whole ones back.
+const HUGE_PAGE_BYTES: usize = 2 << 20;
+const LEAST_MAPPING_BYTES: usize = 2 * HUGE_PAGE_BYTES;
+/// Free memory may add up to this, or to what is in use if that is more.
+const SPARE_BYTES: usize = 512 << 20;
+/// The same, when none of it is in a piece that is large enough.
+const SPARE_BYTES_WHILE_GROWING: usize = 64 << 20;
+
+pub struct Arena {
+    /// The length of each free piece, by its start. No two touch.
+    by_start: BTreeMap<usize, usize>,
+    by_len: BTreeSet<(usize, usize)>,
+    free_bytes: usize,
+    used_bytes: usize,
+}
+
+impl Arena {
+    pub const fn new() -> Arena {
+        Arena { by_start: BTreeMap::new(), by_len: BTreeSet::new(), free_bytes: 0, used_bytes: 0 }
+    }
+
+    /// The start of the smallest free piece that fits, or of new memory.
+    pub fn take(&mut self, bytes: usize) -> Option<usize> {
+        let (len, start) = match self.by_len.range((bytes, 0)..).next() {
+            Some(&(len, start)) => (self.remove(start, len), start),
+            None => {
+                self.shrink_to(SPARE_BYTES_WHILE_GROWING.max(self.used_bytes / 4));
+                let len = bytes.max(LEAST_MAPPING_BYTES).checked_next_multiple_of(HUGE_PAGE_BYTES)?;
+                (len, map(len)?)
+            }
+        };
+        self.join(start + bytes, len - bytes);
+        self.used_bytes += bytes;
+        Some(start)
+    }
+
+    pub fn give_back(&mut self, start: usize, bytes: usize) {
+        self.used_bytes -= bytes;
+        self.join(start, bytes);
+        self.shrink_to(SPARE_BYTES.max(self.used_bytes));
+    }
+
+    fn remove(&mut self, start: usize, len: usize) -> usize {
+        self.by_start.remove(&start);
+        self.by_len.remove(&(len, start));
+        self.free_bytes -= len;
+        len
+    }
+
+    /// Frees a range, together with its free neighbours.
+    fn join(&mut self, mut start: usize, mut len: usize) {
+        if len == 0 {
+            return;
+        }
+        if let Some((&before, &extent)) = self.by_start.range(..start).next_back().filter(|(at, len)| *at + *len == start) {
+            (start, len) = (before, len + self.remove(before, extent));
+        }
+        if let Some(&extent) = self.by_start.get(&(start + len)) {
+            len += self.remove(start + len, extent);
+        }
+        self.by_start.insert(start, len);
+        self.by_len.insert((len, start));
+        self.free_bytes += len;
+    }
+
+    /// Gives whole huge pages back to the system, from the smallest pieces that have any.
+    pub fn shrink_to(&mut self, limit: usize) {
+        let mut least = (HUGE_PAGE_BYTES, 0);
+        while self.free_bytes > limit
+            && let Some(&(len, start)) = self.by_len.range(least..).next()
+        {
+            least = (len, start + 1);
+            let end = (start + len) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+            let excess = (self.free_bytes - limit).next_multiple_of(HUGE_PAGE_BYTES);
+            let first = start.next_multiple_of(HUGE_PAGE_BYTES).max(end.saturating_sub(excess));
+            // SAFETY: the pages are ours, and nothing refers to free ones.
+            if first < end && unsafe { libc::munmap(first as *mut _, end - first) } == 0 {
+                self.remove(start, len);
+                self.join(start, first - start);
+                self.join(end, start + len - end);
+            }
+        }
+    }
+}
+
+/// New pages that start on a huge one.
+fn map(bytes: usize) -> Option<usize> {
+    let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
+    // SAFETY: a new anonymous mapping disturbs nothing, and only its own ends are unmapped.
+    unsafe {
+        let mapped = libc::mmap(ptr::null_mut(), bytes.checked_add(HUGE_PAGE_BYTES)?, protection, flags, -1, 0);
+        if mapped == libc::MAP_FAILED {
+            return None;
+        }
+        // The upper end is kept, since that is where the last mapping is likely to begin.
+        let start = (mapped as usize / HUGE_PAGE_BYTES + 1) * HUGE_PAGE_BYTES;
+        libc::munmap(mapped, start - mapped as usize);
+        libc::munmap((start + bytes) as *mut _, mapped as usize + HUGE_PAGE_BYTES - start);
+        // The advice may be refused, which costs only time.
+        #[cfg(target_os = "linux")]
+        libc::madvise(start as *mut _, bytes, libc::MADV_HUGEPAGE);
+        Some(start)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(32))]
+        #[test]
+        fn pieces_never_overlap_and_all_goes_back(steps in prop::collection::vec((1..90_000usize, 0..3usize), 1..60)) {
+            let (mut arena, mut live) = (Arena::new(), Vec::<(usize, usize)>::new());
+            for (lines, action) in steps {
+                if action == 0 && !live.is_empty() {
+                    let (start, bytes) = live.swap_remove(lines % live.len());
+                    arena.give_back(start, bytes);
+                    arena.shrink_to(lines * 64);
+                } else {
+                    let (start, bytes) = (arena.take(lines * 64).unwrap(), lines * 64);
+                    prop_assert!(live.iter().all(|&(other, len)| other + len <= start || start + bytes <= other));
+                    live.push((start, bytes));
+                }
+                for &(start, bytes) in &live {
+                    // SAFETY: the piece is live, so both of its ends are mapped.
+                    [start, start + bytes - 1].into_iter().for_each(|at| unsafe { (at as *mut u8).write_volatile(1) });
+                }
+            }
+            live.into_iter().for_each(|(start, bytes)| arena.give_back(start, bytes));
+            arena.shrink_to(0);
+            prop_assert_eq!((arena.free_bytes, arena.used_bytes), (0, 0));
+        }
+    }
+}

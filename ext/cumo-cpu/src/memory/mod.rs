@@ -1,0 +1,117 @@
+//! Host memory. It is kept for reuse, since faulting fresh pages in costs more than most ops.
+
+mod arena;
+mod small;
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use arena::Arena;
+use cumo_ir::{Address, Error, Result, error, extent};
+pub use small::SmallBlocks;
+
+/// Larger blocks start on a cache line.
+const LINE_BYTES: usize = 64;
+
+static IS_POOLED: AtomicBool = AtomicBool::new(true);
+
+/// Uninitialised host memory, padded as [`Address`] describes. Dropping it returns it for reuse.
+pub struct Memory {
+    start: NonNull<u8>,
+    bytes: usize,
+    is_from_arena: bool,
+}
+
+// SAFETY: the memory belongs to no thread, and the type gives out only its address.
+unsafe impl Send for Memory {}
+// SAFETY: as above.
+unsafe impl Sync for Memory {}
+
+/// Sends all later blocks to `malloc` and back, where a memory checker can see them.
+pub fn stop_pooling() {
+    IS_POOLED.store(false, Ordering::Relaxed);
+}
+
+#[inline]
+fn is_pooled() -> bool {
+    IS_POOLED.load(Ordering::Relaxed)
+}
+
+fn arena() -> MutexGuard<'static, Arena> {
+    static ARENA: Mutex<Arena> = Mutex::new(Arena::new());
+    ARENA.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[inline]
+fn heap_layout(bytes: usize) -> Option<Layout> {
+    Layout::from_size_align(bytes, 16).ok()
+}
+
+#[cold]
+fn out_of_memory(bytes: usize) -> Error {
+    error!(HostOutOfMemory, "failed to allocate {bytes} bytes of host memory")
+}
+
+impl Memory {
+    #[inline]
+    pub fn allocate(wanted: usize) -> Result<Memory> {
+        let is_from_arena = wanted > small::LARGEST && is_pooled();
+        let allocated = extent::padded_size(wanted, if is_from_arena { LINE_BYTES } else { 16 }).and_then(|bytes| {
+            // SAFETY: a padded size is never zero.
+            let start = if is_from_arena { arena().take(bytes)? as *mut u8 } else { unsafe { alloc::alloc(heap_layout(bytes)?) } };
+            Some(Memory { start: NonNull::new(start)?, bytes, is_from_arena })
+        });
+        allocated.ok_or_else(|| out_of_memory(wanted))
+    }
+
+    #[inline]
+    pub fn address(&self) -> Address {
+        self.start.as_ptr() as Address
+    }
+
+    #[inline]
+    pub(crate) fn pointer<T>(&self) -> *mut T {
+        self.start.as_ptr().cast()
+    }
+}
+
+impl Drop for Memory {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_from_arena {
+            arena().give_back(self.start.as_ptr() as usize, self.bytes);
+        } else if let Some(layout) = heap_layout(self.bytes) {
+            // SAFETY: it was allocated with this layout.
+            unsafe { alloc::dealloc(self.start.as_ptr(), layout) };
+        }
+    }
+}
+
+/// Gives the blocks that are kept for reuse back to the system.
+pub fn release_free_blocks() {
+    arena().shrink_to(0);
+}
+
+/// The bytes of the machine's memory, doubled to allow for swap.
+pub fn total_memory() -> usize {
+    static TOTAL: LazyLock<usize> = LazyLock::new(|| {
+        // SAFETY: it only reads the system's settings.
+        let setting = |name| usize::try_from(unsafe { libc::sysconf(name) }).unwrap_or(usize::MAX);
+        setting(libc::_SC_PHYS_PAGES).saturating_mul(setting(libc::_SC_PAGESIZE)).saturating_mul(2)
+    });
+    *TOTAL
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_impossible_size_is_an_error() {
+        for bytes in [1 << 60, usize::MAX] {
+            assert_eq!(Memory::allocate(bytes).err().unwrap().kind(), cumo_ir::ErrorKind::HostOutOfMemory);
+        }
+    }
+}
