@@ -69,9 +69,11 @@ module Fuzz
                         [Cumo::FormatError, KeyError], method(:load_csv)),
     "marshal" => Target.new(ARRAYS.map { |array| marshal_sample(array) } + ["RObject|1|0|2|ab"], %w[| , 0 1 Bit UInt8],
                             [ArgumentError, TypeError, RangeError], method(:marshal_load)),
+    # Short rows are padded, as in Numo, so a little text may ask for more memory than the cap allows.
     "parse" => Target.new(["1 2; 3 4", "1.5 -2e3\n0x1f 1_000\n\n1 2\n3 4", "1+2i true nil"],
                           [";", "\n", " ", "e", "i", "_", ".", "-", "0b", "nil", "é"],
-                          [ArgumentError, TypeError, RangeError, Cumo::NArray::CastError, Cumo::NArray::ShapeError],
+                          [ArgumentError, TypeError, RangeError, Cumo::NArray::CastError, Cumo::NArray::ShapeError,
+                           NoMemoryError],
                           lambda { |bytes, random|
                             type = [Cumo::NArray, Cumo::DFloat, Cumo::Int8, Cumo::Bit].sample(random: random)
                             type.parse(bytes.force_encoding(Encoding::UTF_8)).inspect

@@ -158,6 +158,10 @@ class CsvTest < CumoTest
     assert_refused(/line 111002, column 2 \("b"\)/, "#{lines}0;x")
   end
 
+  def test_thousands_of_titles_above_a_wide_table
+    assert_equal DFloat.ones(1, 3000), load("#{"a\n" * 5000}\n#{"1," * 3000}\n")
+  end
+
   def test_saved_numbers_read_back_exactly
     edges = DFloat[[0.1, -0.0, 1e-320], [Float::MAX, NAN, -Float::INFINITY]]
     limits = Int64[[Int64::MIN, Int64::MAX]]

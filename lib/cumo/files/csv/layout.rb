@@ -48,7 +48,7 @@ module Cumo
           return records[records.index(header) + 1] if header
           return records.first if @options.header == false
 
-          records.find { |record| !title?(record) }
+          @start ||= records.find { |record| !title?(record) }
         end
 
         # Call it before the window moves on. It is nil without a header.
@@ -82,11 +82,11 @@ module Cumo
         # The kinds of a record's cells in the columns of numbers.
         def judged(record)
           kinds = (lacks_corner?(record) ? "e#{record.kinds}" : record.kinds).chars
-          number_columns.map { |column| kinds[column] }.join
+          number_columns.take_while { |column| column < kinds.size }.map { |column| kinds[column] }.join
         end
 
         # R leaves out the name of its column of row names.
-        def lacks_corner?(record) = record.width == @usual_width - 1 && text_columns.include?(0) && !record.numbers?
+        def lacks_corner?(record) = record.width == @usual_width - 1 && text_columns.first == 0 && !record.numbers?
 
         def fits?(record)
           record.width == @usual_width || lacks_corner?(record) ||
@@ -109,7 +109,7 @@ module Cumo
           return false if textless?(record)
 
           judged(record).count("npcg") == 0 ||
-            (record.kinds.start_with?("t") && !text_columns.include?(0) && (separator == " " || !fits?(record)) &&
+            (record.kinds.start_with?("t") && text_columns.first != 0 && (separator == " " || !fits?(record)) &&
               2 * record.kinds.count("npcg") <= record.width)
         end
 
