@@ -238,7 +238,9 @@ impl Job<'_> {
     ) -> bool {
         let Extents { along, inner, .. } = self.extents;
         let tile_rows = if piece.columns == inner { self.plan.tile / (line_rows * inner) * line_rows } else { 1 };
-        accumulators.iter_mut().for_each(|accumulator| accumulator.begin_plane([along, inner], piece.columns, piece.rows.start));
+        accumulators
+            .iter_mut()
+            .for_each(|accumulator| accumulator.begin_plane([along, inner], piece.columns, piece.rows.start));
         for row in piece.rows.clone().step_by(tile_rows) {
             let len = tile_rows.min(piece.rows.end - row) * piece.columns;
             // SAFETY: the caller's promise.

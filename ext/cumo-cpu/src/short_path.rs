@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::slice;
 
-use cumo_ir::{Address, DType, Fold, Op, Result, Scalar};
+use cumo_ir::{Address, DType, Fold, Op, Result, Scalar, Signature};
 
 use crate::bits;
 use crate::folds::RowFolder;
@@ -36,8 +36,40 @@ pub unsafe fn apply(op: Op, on: DType, len: usize, args: &[Argument<'_>], output
         (Some([_, single_y]), [_, Argument::Repeated(_)]) => (single_y, 1),
         _ => (kernels.dense, usize::MAX),
     };
-    let mut tiles = [const { Tile::uninit() }; 4];
-    let tiles = tiles.each_mut().map(|tile| tile.as_mut_ptr().cast::<u8>());
+    let is_ready =
+        |(position, argument): (usize, &Argument<'_>)| matches!(argument, Argument::Dense(_)) || position == single;
+    let run = |tiles| {
+        // SAFETY: the caller's promise, and there are tiles where it needs them.
+        unsafe { run(kernel, single, signature, len, args, output, tiles) }
+    };
+    if !signature.args.contains(&DType::Bit) && signature.result != DType::Bit && args.iter().enumerate().all(is_ready)
+    {
+        run([std::ptr::null_mut(); 4])
+    } else {
+        with_tiles(run)
+    }
+}
+
+/// Apart, since a frame this large takes a while to set up.
+#[inline(never)]
+fn with_tiles(work: impl FnOnce([*mut u8; 4])) {
+    work([const { Tile::uninit() }; 4].each_mut().map(|tile| tile.as_mut_ptr().cast()));
+}
+
+/// `single` is the position of the argument that the kernel takes one of.
+///
+/// # Safety
+/// As for [`apply`]. Each other repeated argument and each Bit has a tile, and the result has the last.
+#[inline]
+unsafe fn run(
+    kernel: kernels::Kernel,
+    single: usize,
+    signature: Signature,
+    len: usize,
+    args: &[Argument<'_>],
+    output: Address,
+    tiles: [*mut u8; 4],
+) {
     let mut inputs: [&[Byte]; 3] = [&[]; 3];
     // SAFETY: the caller's promise; each tile has room for `len` elements of any dtype.
     unsafe {

@@ -64,9 +64,14 @@ fn check_not_empty(shape: &[usize]) -> Result<()> {
 }
 
 fn request(reduction: Reduction, dtype: DType, len: usize, options: ReduceOptions) -> Result<FoldRequest> {
-    let result = reduction.result(dtype).ok_or_else(|| error!(Type, "{} is not defined for {dtype}", reduction.name()))?;
+    let result =
+        reduction.result(dtype).ok_or_else(|| error!(Type, "{} is not defined for {dtype}", reduction.name()))?;
     let skip_nan = dtype.is_inexact() && reduction.skips_nan_by_default() != options.nan;
-    Ok(FoldRequest { reduction, skip_nan, result: if reduction.gives_position() { DType::for_positions(len) } else { result } })
+    Ok(FoldRequest {
+        reduction,
+        skip_nan,
+        result: if reduction.gives_position() { DType::for_positions(len) } else { result },
+    })
 }
 
 /// Reductions of one value in one pass. `layout` is that of the array that the value is, if it is one.
@@ -83,7 +88,10 @@ fn fold(
         !value.dtype().is_inexact() && first.result(DType::DFloat).is_some() && first.result(DType::Int64).is_none();
     let value = if averages_integers { formula.cast(value, DType::DFloat) } else { value };
     let (dtype, len) = (value.dtype(), options.axes.extents(&shape).iter().product());
-    let requests = reductions.iter().map(|&each| request(each, dtype, len, options)).collect::<Result<SmallVec<[FoldRequest; 2]>>>()?;
+    let requests = reductions
+        .iter()
+        .map(|&each| request(each, dtype, len, options))
+        .collect::<Result<SmallVec<[FoldRequest; 2]>>>()?;
     let grouping = grouping(layout, shape.len(), options.axes, first.gives_position());
 
     let is_along_rows = options.keepdims && grouping.order.is_sorted() && grouping.along.end == shape.len();
@@ -113,15 +121,29 @@ impl Array {
     /// The short path: all of a small, stored, dense array on the CPU.
     fn reduce_now(&self, reduction: Reduction, options: ReduceOptions) -> Result<Option<Array>> {
         let (dtype, len) = (self.dtype(), self.size());
-        let is_short = self.device() == Device::Cpu && (1..=cumo_cpu::SHORT_FOLD_LIMIT).contains(&len) && dtype != DType::Bit;
-        if !is_short || options.axes != Axes::all(self.ndim()) || !self.is_contiguous() || reduction.result(dtype).is_none() {
+        let is_short =
+            self.device() == Device::Cpu && (1..=cumo_cpu::SHORT_FOLD_LIMIT).contains(&len) && dtype != DType::Bit;
+        if !is_short
+            || options.axes != Axes::all(self.ndim())
+            || !self.is_contiguous()
+            || reduction.result(dtype).is_none()
+        {
             return Ok(None);
         }
         let Content::Stored(block) = &*self.buffer.content()? else { return Ok(None) };
         let FoldRequest { skip_nan, result, .. } = request(reduction, dtype, len, options)?;
-        let (input, output) = (self.view.layout.offset as usize * dtype.size(), Block::uninitialised(Device::Cpu, result, 1)?);
+        let (input, output) =
+            (self.view.layout.offset as usize * dtype.size(), Block::uninitialised(Device::Cpu, result, 1)?);
         // SAFETY: the buffer is locked and holds the elements from there, and the output is new.
-        unsafe { cumo_cpu::fold(Fold { reduction, skip_nan, value: 0 }, [dtype, result], block.address + input as u64, len, output.address)? };
+        unsafe {
+            cumo_cpu::fold(
+                Fold { reduction, skip_nan, value: 0 },
+                [dtype, result],
+                block.address + input as u64,
+                len,
+                output.address,
+            )?
+        };
         stats::LAUNCHES.add(1);
         Ok(Some(Array::from_block(output, &options.axes.reduced(self.shape(), options.keepdims))))
     }

@@ -4,29 +4,44 @@ use std::marker::PhantomData;
 
 use cumo_ir::DType;
 
-use super::folder::{Folder, MAX_PARTS, Outcome, Rule, State, by_halves};
+use super::folder::{Folder, MAX_PARTS, Outcome, Rule, State};
 
 /// A run is searched for its extreme in chunks of this size, and one chunk then for the position.
-const CHUNK_BYTES: usize = 1024;
+const CHUNK_BYTES: usize = 2048;
+const GROUP: usize = 32;
 
 pub trait Ordered: Copy + Default + PartialOrd {
     const LEAST: Self;
     const GREATEST: Self;
     const NAN: Option<Self>;
+    /// Integers in the order of the numbers. The compiler vectorises a search among those, but not among floats.
+    type Key: Ordered + Ord;
+
+    fn key(self) -> Self::Key;
 }
 
 macro_rules! ordered {
-    ($($type:ident)+: $least:ident, $greatest:ident, $nan:expr) => {$(
+    ($($type:ident => $key:ty),+: $least:ident, $greatest:ident, $nan:expr, |$x:ident| $to_key:expr) => {$(
         impl Ordered for $type {
             const LEAST: Self = $type::$least;
             const GREATEST: Self = $type::$greatest;
             const NAN: Option<Self> = $nan;
+            type Key = $key;
+
+            #[inline(always)]
+            fn key(self) -> $key {
+                let $x = self;
+                $to_key
+            }
         }
     )+};
 }
 
-ordered!(i8 i16 i32 i64 u8 u16 u32 u64: MIN, MAX, None);
-ordered!(f32 f64: NEG_INFINITY, INFINITY, Some(Self::NAN));
+ordered!(i8 => i8, i16 => i16, i32 => i32, i64 => i64, u8 => u8, u16 => u16, u32 => u32, u64 => u64: MIN, MAX, None, |x| x);
+ordered!(f32 => i32, f64 => i64: NEG_INFINITY, INFINITY, Some(Self::NAN), |x| {
+    let magnitude = x.abs().to_bits().cast_signed();
+    if x.is_sign_negative() { -magnitude } else { magnitude }
+});
 
 pub struct Extreme<T, const LARGEST: bool, const SKIP_NAN: bool, const HAS_POSITION: bool>(PhantomData<T>);
 
@@ -39,21 +54,17 @@ impl<T: Ordered, const LARGEST: bool, const SKIP_NAN: bool, const P: bool> Extre
         by_nan | if LARGEST { x > y } else { x < y }
     }
 
-    /// The extreme of the numbers, and whether there is a NaN that counts.
+    /// A key with NaN at the end where [`Self::beats`] has it.
     #[inline(always)]
     #[allow(clippy::eq_op)]
-    fn best_of(chunk: &[T]) -> (T, bool) {
-        const LANES: usize = 32;
-        let better = |best: T, x: T| if if LARGEST { x > best } else { x < best } { x } else { best };
-        let worst = if LARGEST { T::LEAST } else { T::GREATEST };
-        // The compiler vectorises a fold of integers by itself, but not one of floats.
-        let (lines, rest) = if T::NAN.is_some() { chunk.as_chunks::<LANES>() } else { (&[][..], chunk) };
-        let mut lanes = [worst; LANES];
-        for line in lines {
-            lanes = std::array::from_fn(|lane| better(lanes[lane], line[lane]));
-        }
-        let best = if lines.is_empty() { worst } else { by_halves(lanes, better, 1)[0] };
-        (rest.iter().copied().fold(best, better), !SKIP_NAN && chunk.iter().fold(false, |any, x| any | (x != x)))
+    fn rank(x: T) -> T::Key {
+        let of_nan = if SKIP_NAN == LARGEST { T::Key::LEAST } else { T::Key::GREATEST };
+        if x != x { of_nan } else { x.key() }
+    }
+
+    #[inline(always)]
+    fn better(x: T::Key, y: T::Key) -> T::Key {
+        if LARGEST { x.max(y) } else { x.min(y) }
     }
 }
 
@@ -76,30 +87,19 @@ impl<T: Ordered, const LARGEST: bool, const SKIP_NAN: bool, const P: bool> Rule 
 
     /// It finds the extreme first, and looks for its position only if that is news.
     #[inline(always)]
-    #[allow(clippy::eq_op)]
     fn add_run(state: State<T>, run: &[T], first: i64) -> State<T> {
-        let (chunk_len, mut best, mut best_start) = (CHUNK_BYTES / size_of::<T>(), None, 0);
+        let (chunk_len, mut best, mut start) = (CHUNK_BYTES / size_of::<T>(), Self::rank(state.parts[0]), None);
         for (index, chunk) in run.chunks(chunk_len).enumerate() {
-            let (own, has_nan) = Self::best_of(chunk);
-            let own = T::NAN.filter(|_| has_nan).unwrap_or(own);
-            if best.is_none_or(|best| Self::beats(own, best)) {
-                (best, best_start) = (Some(own), index * chunk_len);
+            let own = chunk.iter().fold(best, |best, &x| Self::better(best, Self::rank(x)));
+            if own != best {
+                (best, start) = (own, Some(index * chunk_len));
             }
         }
-        let Some(best) = best.filter(|&best| Self::beats(best, state.parts[0])) else { return state };
-        if !P {
-            return Self::add(state, best, first);
-        }
-        // Nothing is found where all are NaN and skipped.
-        for start in (best_start..run.len()).step_by(chunk_len) {
-            let chunk = &run[start..run.len().min(start + chunk_len)];
-            let place = |(at, &x): (usize, &T)| if (x == best) | (x != x) & (best != best) { at as u32 } else { u32::MAX };
-            let at = chunk.iter().enumerate().map(place).fold(u32::MAX, u32::min);
-            if let Some(&found) = chunk.get(at as usize) {
-                return Self::add(state, found, first + start as i64 + i64::from(at));
-            }
-        }
-        state
+        let Some(mut at) = start else { return state };
+        let holds_it = |group: &[T; GROUP]| group.iter().fold(false, |any, &x| any | (Self::rank(x) == best));
+        at += GROUP * run[at..].as_chunks().0.iter().take_while(|group| !holds_it(group)).count();
+        at += run[at..].iter().take_while(|&&x| Self::rank(x) != best).count();
+        State { parts: [run[at]; MAX_PARTS], position: first + at as i64 }
     }
 
     #[inline(always)]

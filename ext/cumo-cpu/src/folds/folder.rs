@@ -180,14 +180,3 @@ unsafe fn finish<R: Rule, O: Outcome<R>>(parts: &Parts, positions: &Field, lanes
         unsafe { results.cast::<O::Value>().add(lane).write(O::of(read::<R>(parts, positions, lane), count)) };
     }
 }
-
-/// Joins the upper half of some lanes into the lower half, until `kept` are left.
-#[inline(always)]
-pub fn by_halves<T: Copy, const LANES: usize>(mut lanes: [T; LANES], join: impl Fn(T, T) -> T, kept: usize) -> [T; LANES] {
-    let mut half = LANES / 2;
-    while half >= kept {
-        (0..half).for_each(|lane| lanes[lane] = join(lanes[lane], lanes[lane + half]));
-        half /= 2;
-    }
-    lanes
-}

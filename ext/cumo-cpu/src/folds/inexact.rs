@@ -6,7 +6,7 @@ use cumo_ir::DType;
 use num_complex::Complex;
 
 use super::extremes::{self, Extreme, Itself, Ordered};
-use super::folder::{Folder, MAX_PARTS, Outcome, RUN_LINE, Rule, State, by_halves};
+use super::folder::{Folder, MAX_PARTS, Outcome, RUN_LINE, Rule, State};
 use crate::math::Float;
 
 pub trait Inexact: Copy {
@@ -117,7 +117,11 @@ rule! {
                 for group in groups {
                     lanes = std::array::from_fn(|lane| lanes[lane] + group[lane].widen());
                 }
-                let mut sums = by_halves(lanes, |x, y| x + y, T::DIMENSIONS);
+                // If the compiler saw the lanes being added up, it would keep them in vectors of two.
+                let mut sums = std::hint::black_box(lanes);
+                for half in [8, 4, 2, 1].into_iter().filter(|&half| half >= T::DIMENSIONS) {
+                    (0..half).for_each(|lane| sums[lane] += sums[lane + half]);
+                }
                 for element in rest.chunks_exact(T::DIMENSIONS) {
                     (0..T::DIMENSIONS).for_each(|i| sums[i] += element[i].widen());
                 }

@@ -60,7 +60,9 @@ impl Arena {
         if len == 0 {
             return;
         }
-        if let Some((&before, &extent)) = self.by_start.range(..start).next_back().filter(|(at, len)| *at + *len == start) {
+        if let Some((&before, &extent)) =
+            self.by_start.range(..start).next_back().filter(|(at, len)| *at + *len == start)
+        {
             (start, len) = (before, len + self.remove(before, extent));
         }
         if let Some(&extent) = self.by_start.get(&(start + len)) {

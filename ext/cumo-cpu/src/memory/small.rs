@@ -27,7 +27,9 @@ unsafe impl Sync for SmallBlocks {}
 
 impl SmallBlocks {
     pub const fn new() -> SmallBlocks {
-        SmallBlocks([const { List { is_busy: AtomicBool::new(false), blocks: UnsafeCell::new((ptr::null_mut(), 0)) } }; _])
+        SmallBlocks(
+            [const { List { is_busy: AtomicBool::new(false), blocks: UnsafeCell::new((ptr::null_mut(), 0)) } }; _],
+        )
     }
 
     /// The list that serves a layout, and the layout of its blocks.

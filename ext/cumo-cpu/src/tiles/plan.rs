@@ -51,15 +51,7 @@ impl<'a> Plan<'a> {
         // The odd cache line keeps equal positions of different registers from aliasing in the store buffer.
         let register_bytes = (tile * widest).next_multiple_of(64) + 64;
         let prefetches = !is_direct && program.size().saturating_mul(widest) >= PREFETCHED_BYTES;
-        let mut plan = Plan {
-            program,
-            tile,
-            walks,
-            steps: SmallVec::new(),
-            prefetches,
-            registers: 0,
-            register_bytes,
-        };
+        let mut plan = Plan { program, tile, walks, steps: SmallVec::new(), prefetches, registers: 0, register_bytes };
         plan.assign_registers();
         plan
     }

@@ -18,7 +18,6 @@ pub fn define(class: Value, dtype: DType) {
         "[]" => |call| read(call, is_compatible_mode()),
         "aref_cpu" => |call| read(call, true),
         "[]=" => write,
-        "extract" => |call| extract(call, is_compatible_mode()),
         "extract_cpu" => |call| extract(call, true),
         "to_a" => |call| lists::from_array(&receiver(call)?.array()?),
         "allocate" => allocate,
@@ -28,6 +27,8 @@ pub fn define(class: Value, dtype: DType) {
     });
     if dtype == DType::Bit {
         methods!(class, { "extract" => |call| extract(call, true) });
+    } else {
+        methods!(class, { "extract" => |call| extract(call, is_compatible_mode()) });
     }
 }
 

@@ -9,8 +9,9 @@ use super::layout::receiver;
 use crate::boundary::{Call, Outcome, boolean, compute, list, value};
 use crate::classes::classes;
 use crate::convert::arguments::current_device;
+use crate::convert::numbers;
 use crate::convert::operands::{self, Operand, deliver, keeps_cumos_quirks};
-use crate::object::{Kind, Object};
+use crate::object::{Handle, Kind, Object};
 
 pub fn define_shared(narray: Value) {
     methods!(narray, { "==" => equals, "coerce" => coerce });
@@ -45,6 +46,9 @@ pub fn with_objects(call: Call<'_>) -> Outcome<Option<Value>> {
 #[inline(never)]
 pub fn apply(call: Call<'_>, op: Op) -> Outcome<Value> {
     let object = Object::expect(call.receiver)?;
+    if let Some(result) = at_once(op, object, call.arguments) {
+        return compute(|| Ok(())).map(|()| Object::numeric(result));
+    }
     let (array, is_unary) = (object.array()?, op.arity() == 1);
     if is_unary {
         call.exactly::<0>()?;
@@ -62,6 +66,29 @@ pub fn apply(call: Call<'_>, op: Op) -> Outcome<Value> {
     let own =
         object.as_literal().filter(|_| matches!(other, Operand::Array(_))).map_or(Input::Array(&array), Input::Number);
     run(op, &[own, other.input()], &[call.receiver, given], is_inplace || object.is_inplace.get())
+}
+
+/// The commonest small ops, on the arrays where they lie. Whatever fails here fails again, and properly, later.
+#[inline]
+fn at_once(op: Op, object: Handle<'_>, arguments: &[Value]) -> Option<Array> {
+    let is_plain = |object: &Handle<'_>| {
+        matches!(object.kind, Kind::Numeric(dtype) if dtype != DType::Bit)
+            && !object.is_inplace.get()
+            && object.literal.get().is_none()
+    };
+    let now = |inputs: &[Input<'_>]| elementwise_now(op, inputs).ok().flatten();
+    let with = |array: &Array| match (op.arity(), arguments) {
+        (1, []) => now(&[Input::Array(array)]),
+        (2, &[given]) => match numbers::plain_number(given) {
+            Some(number) => now(&[Input::Array(array), Input::Number(number)]),
+            None => Object::of(given)
+                .filter(is_plain)?
+                .peek(|other| now(&[Input::Array(array), Input::Array(other)]))
+                .ok()?,
+        },
+        _ => None,
+    };
+    is_plain(&object).then(|| object.peek(with).ok().flatten())?
 }
 
 /// Logic takes any real number for a Bit, and a comparison takes it as it is.

@@ -1,8 +1,11 @@
 //! Sharing work among a private pool of threads.
 
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+mod crew;
 
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
+
+use crew::Crew;
 use cumo_ir::Result;
 use cumo_ir::interrupt::Interrupt;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -26,21 +29,25 @@ pub fn threads_for(cost: usize) -> usize {
     if cost < 2 * COST_PER_THREAD { 1 } else { (cost / COST_PER_THREAD).min(thread_count()) }
 }
 
-/// A forked child has none of its parent's threads, so it leaves that pool alone and makes its own.
 pub fn pool() -> Option<&'static ThreadPool> {
-    static CURRENT: AtomicPtr<(u32, ThreadPool)> = AtomicPtr::new(std::ptr::null_mut());
+    crew().map(|crew| &crew.pool)
+}
+
+/// A forked child has none of its parent's threads, so it leaves that pool alone and makes its own.
+fn crew() -> Option<&'static Crew> {
+    static CURRENT: AtomicPtr<(u32, Crew)> = AtomicPtr::new(std::ptr::null_mut());
     let (current, process) = (CURRENT.load(Ordering::Acquire), std::process::id());
     // SAFETY: a published pool is never freed.
-    if let Some((_, pool)) = unsafe { current.as_ref() }.filter(|(owner, _)| *owner == process) {
-        return Some(pool);
+    if let Some((_, crew)) = unsafe { current.as_ref() }.filter(|(owner, _)| *owner == process) {
+        return Some(crew);
     }
     let builder = ThreadPoolBuilder::new().num_threads(thread_count()).thread_name(|index| format!("cumo-{index}"));
-    let fresh = Box::into_raw(Box::new((process, builder.start_handler(|_| block_signals()).build().ok()?)));
+    let fresh = Box::into_raw(Box::new((process, Crew::new(builder.start_handler(|_| block_signals()).build().ok()?))));
     if CURRENT.compare_exchange(current, fresh, Ordering::AcqRel, Ordering::Acquire).is_err() {
         // SAFETY: it was never published.
         drop(unsafe { Box::from_raw(fresh) });
     }
-    pool()
+    crew()
 }
 
 /// Signals from outside are for the threads of the host program.
@@ -91,20 +98,13 @@ pub fn share(
 ) -> Result<()> {
     let units = Units { next: AtomicUsize::new(0), count, abandoned: AtomicBool::new(false), interrupt };
     let threads = threads.min(count);
-    let outcome = match (threads > 1).then(pool).flatten() {
+    let outcome = match (threads > 1).then(crew).flatten() {
         None => worker(&units),
-        Some(pool) => {
-            let helped = Mutex::new(false);
-            let own = pool.in_place_scope(|scope| {
-                for _ in 1..threads {
-                    scope.spawn(|_| {
-                        let succeeded = worker(&units).is_ok();
-                        *helped.lock().unwrap_or_else(PoisonError::into_inner) |= succeeded;
-                    });
-                }
-                worker(&units)
-            });
-            if helped.into_inner().unwrap_or(false) { Ok(()) } else { own }
+        Some(crew) => {
+            let helped = AtomicBool::new(false);
+            let help = || _ = helped.fetch_or(worker(&units).is_ok(), Ordering::Relaxed);
+            let own = crew.run(threads - 1, &help, || worker(&units));
+            if helped.into_inner() { Ok(()) } else { own }
         }
     };
     if units.abandoned.into_inner() { interrupt.check() } else { outcome }
