@@ -22,7 +22,7 @@ end
 
 # The best time of a Ruby statement on `a` and `b`, which a plain loop repeats.
 def ours(statement, size, count)
-  loop = eval(<<~RUBY, binding, __FILE__, __LINE__ + 1) # rubocop:disable Security/Eval, Style/DocumentDynamicEvalDefinition
+  loop = eval(<<~RUBY, binding, __FILE__, __LINE__ + 1) # rubocop:disable Security/Eval
     ->(a, b) { i = -1; (#{statement}) while (i += 1) < #{count}; Cumo.synchronize }
   RUBY
   operands = Array.new(2) { Cumo::DFloat.new(size).rand }.tap { |both| Cumo.synchronize(both) }

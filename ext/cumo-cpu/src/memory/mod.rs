@@ -59,10 +59,10 @@ impl Memory {
     pub fn allocate(wanted: usize) -> Result<Memory> {
         let is_from_arena = wanted > small::LARGEST && is_pooled();
         let allocated = extent::padded_size(wanted, if is_from_arena { LINE_BYTES } else { 16 }).and_then(|bytes| {
-            // SAFETY: a padded size is never zero.
             let start = if is_from_arena {
                 arena().take(bytes)? as *mut u8
             } else {
+                // SAFETY: a padded size is never zero.
                 unsafe { alloc::alloc(heap_layout(bytes)?) }
             };
             Some(Memory { start: NonNull::new(start)?, bytes, is_from_arena })
