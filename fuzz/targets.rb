@@ -18,6 +18,11 @@ module Fuzz
                  { encoding: "Windows-1252" }].freeze
   CSV_SAMPLES = ["a,b,c\n1,2.5,-3\n4,NA,6e1\n", "Title\r\n\r\na;b\r\n1,5;2\r\n3;1.234\r\n", "# a b\n1 2\n 3\t4\n",
                  "7\n", %("x","b"\n"p ""q""\nr",1,2\n#1,3,\n), "\uFEFFa\tb\n1\t2\n".encode("UTF-16LE")].freeze
+  MARKET_SAMPLES = [
+    "coordinate real general\n% note\n2 3 2\n1 3 1.5D1\n2 1 -2.\n", "coordinate pattern symmetric\n2 2 2\n1 1\n2 1",
+    "coordinate complex hermitian\n2 2 1\n2 1 1 2\n", "array real symmetric\n2 2\n1\n2\n3\n",
+    "array integer skew-symmetric\n3 3\n1\n2\n3\n"
+  ].map { |text| "%%MatrixMarket matrix #{text}" }.freeze
   ARRAYS = [Cumo::DFloat.new(2, 3).seq, Cumo::Bit[1, 0, 1], Cumo::SComplex.cast(1i), Cumo::Int16.new(0, 2)].freeze
 
   class << self
@@ -67,6 +72,10 @@ module Fuzz
     "csv" => Target.new(CSV_SAMPLES,
                         [",", ";", "\t", " ", "\n", "\r", '"', "#", ".", "NA", "x", "1", "2020,2021", "sep=;\n", "é"],
                         [Cumo::FormatError, KeyError], method(:load_csv)),
+    # A matrix takes memory for each row, so a little text may ask for more than the cap allows.
+    "matrix_market" => Target.new(MARKET_SAMPLES, ["\n", " ", "%", "0", "1", "-", "e", "nan", "array", "skew-"],
+                                  [Cumo::FormatError, NoMemoryError],
+                                  ->(bytes, _) { Cumo::Sparse.read_matrix_market(StringIO.new(bytes)).nnz }),
     "marshal" => Target.new(ARRAYS.map { |array| marshal_sample(array) } + ["RObject|1|0|2|ab"], %w[| , 0 1 Bit UInt8],
                             [ArgumentError, TypeError, RangeError], method(:marshal_load)),
     # Short rows are padded, as in Numo, so a little text may ask for more memory than the cap allows.

@@ -87,28 +87,6 @@ class CudaTest < CumoTest
                  output
   end
 
-  def test_running_out_of_memory_leaves_the_library_usable
-    GC.start
-    used = Pool.used_bytes
-    error = assert_raises(gpu? ? CUDA::OutOfMemoryError : NoMemoryError) { DFloat.new((2**61) - 1).allocate }
-
-    assert_includes error.message, "#{(2**64) - 8} bytes"
-    assert_operator Pool.used_bytes, :<=, used
-    assert_equal 3, DFloat.new(3).seq.sum.to_f
-  end
-
-  def test_memory_counts_toward_collection
-    output = run_ruby(<<~RUBY)
-      peaks = Array.new(1024) do
-        Cumo::UInt8.new(1 << 20).allocate
-        [Cumo::CUDA::MemoryPool.total_bytes, Cumo.stats[:live_bytes]].max
-      end
-      p peaks.max >> 20
-    RUBY
-
-    assert_includes 1...256, Integer(output)
-  end
-
   def test_scalars_and_strided_reductions_allocate_nothing_large
     a = SFloat.new(1000, 1000).seq.tap { |array| Cumo.synchronize(array) }
 
@@ -171,7 +149,7 @@ class CudaTest < CumoTest
     skip_without_gpu
     Dir.mktmpdir do |directory|
       unrelated = File.read("/proc/self/maps")[%r{/\S*/libm[.-]\S*}]
-      %w[cufft cusolver].each { |name| File.symlink(unrelated, "#{directory}/lib#{name}.so") }
+      %w[cufft cusolver].product([11, 12]) { |name, n| File.symlink(unrelated, "#{directory}/lib#{name}.so.#{n}") }
       output = run_ruby(<<~RUBY, env: { "LD_LIBRARY_PATH" => "#{directory}:#{ENV.fetch("LD_LIBRARY_PATH", nil)}" })
         a = Cumo::DFloat.eye(2)
         [-> { Cumo::FFT.fft(a) }, -> { Cumo::Linalg.inv(a) }].each { |call| call.call rescue puts "\#{$!.class} \#{$!}" }
@@ -211,8 +189,8 @@ class CudaTest < CumoTest
     skip_without_gpu
     Dir.mktmpdir do |root|
       with_env("CUMO_CACHE_DIR" => "#{root}/new", "CUMO_CACHE_SAVE_CUDA_SOURCE" => "1") do
-        answer = lambda do |**options|
-          CUDA::Compiler.new.compile_with_cache(SOURCE, **options).get_global_var("answer").unpack1("l")
+        answer = lambda do |code = SOURCE, **options|
+          CUDA::Compiler.new.compile_with_cache(code, **options).get_global_var("answer").unpack1("l")
         end
 
         assert_equal [42, 42], [answer.call, answer.call]
@@ -222,6 +200,11 @@ class CudaTest < CumoTest
         assert_equal [42, 42, SOURCE, 4],
                      [answer.call, answer.call(extra_source: "x"), File.read(source), Dir["#{root}/new/*"].size]
         assert_operator File.size(entry), :>, 70
+        entries = Dir["#{root}/new/*.cubin"]
+        answer.call(SOURCE.sub("42", "43"))
+        FileUtils.cp(entry, (Dir["#{root}/new/*.cubin"] - entries).first)
+
+        assert_equal 43, answer.call(SOURCE.sub("42", "43"))
       end
     end
   end

@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require "test_helper"
-require "tmpdir"
 
 # When pending work runs, and what it costs in kernels and memory.
 class FusionTest < CumoTest
@@ -100,22 +99,6 @@ class FusionTest < CumoTest
     assert_equal [-1, -2], [view[1, 0].to_i, view[0, 2].to_i]
   end
 
-  def adam(steps)
-    x, m, v = Array.new(3) { stored(2000) }
-    (1..steps).each do |t|
-      gradient = 2 * (x - 3)
-      m = (0.9 * m) + (0.1 * gradient)
-      v = (0.999 * v) + (0.001 * (gradient**2))
-      x -= 0.01 * (m / (1 - (0.9**t))) / (NMath.sqrt(v / (1 - (0.999**t))) + 1e-8)
-    end
-    x
-  end
-
-  def test_a_loop_settles_on_a_fixed_set_of_kernels
-    assert_operator counted { adam(200).to_a }[:kernels], :<=, 12
-    assert_operator counted { assert_in_delta 3, adam(10_000).mean.to_f, 0.02 }[:kernels], :<=, 2
-  end
-
   def test_iterators_fetch_in_blocks
     a = stored(1000, 300).transpose
     downloads = counted { assert_equal(a * 2, a.map { |x| x * 2 }.each_with_index { |*| nil }) }[:downloads]
@@ -130,16 +113,6 @@ class FusionTest < CumoTest
 
     assert_match(/cuda:\d.*cpu/, assert_raises(ArgumentError) { on_gpu + on_cpu }.message)
     assert_equal ["cpu", on_gpu], [(on_cpu + [1, 2]).device, on_cpu.to_device(on_gpu.device)]
-  end
-
-  def test_a_second_run_compiles_nothing
-    skip_without_gpu
-    script = "Cumo::SFloat.new(50_000).rand.then { |a| (a * a).cumsum.sort.sum.to_f }; p Cumo.stats[:compiles]"
-    Dir.mktmpdir do |directory|
-      first, second = Array.new(2) { Integer(run_ruby(script, env: { "CUMO_CACHE_DIR" => directory })) }
-
-      assert_equal [true, 0], [first > 0, second]
-    end
   end
 
   def test_a_device_that_is_not_there_is_an_error

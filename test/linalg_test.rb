@@ -184,6 +184,15 @@ class LinalgTest < CumoTest
     assert_array DFloat[0, 0], Linalg.lstsq(DFloat.zeros(0, 2), DFloat.zeros(0)).first
   end
 
+  def test_very_tall_matrices
+    a = random(DFloat, 100_000, 10)
+    values, u, vt = Linalg.svd(a, job: "S")
+
+    assert_close a, product(u * values, vt), "svd"
+    assert_close values, Linalg.svdvals(a.transpose), "values"
+    assert_close DFloat.new(10).seq, Linalg.lstsq(a, a.dot(DFloat.new(10).seq)).first, "lstsq", a * 100
+  end
+
   def test_singular_matrices
     a = DFloat[[1, 2], [2, 4]]
 

@@ -140,6 +140,12 @@ class NeuralTest < CumoTest
     end
   end
 
+  def test_a_batch_beyond_a_grids_rows
+    parameters = [1, 0, 1, 1].map { |n| SFloat[n, n] }
+
+    assert_array SFloat[2, 2], SFloat.new(100_000, 2).fill(3).fixed_batch_norm(*parameters).min(axis: 0), delta: 1e-3
+  end
+
   def test_outputs_are_overwritten_and_returned
     x = draw([1, 1, 4, 4])
     y = DFloat.new(1, 1, 2, 2)

@@ -118,8 +118,9 @@ class SparseTest < CumoTest
       "coordinate real general\n2 2 1\n1 1 x\n" => /line 3.*"x"/,
       "coordinate real general\n1 1 1\n1 1 1\n1 1 1\n" => /line 4.*more/, "dense real general\n" => /line 1.*banner/,
       "coordinate real symmetric\n1 2 0\n" => /line 2.*square/,
+      "coordinate real general\n1 3000000000 0\n" => /line 2.*3000000000/,
       "array real general\n99999 99999\n1\n" => /ends after 1/ }.each do |text, message|
-      assert_match message, assert_raises(ArgumentError) { market(text) }.message
+      assert_match message, assert_raises(Cumo::FormatError) { market(text) }.message
     end
   end
 end

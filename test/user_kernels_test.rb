@@ -103,6 +103,34 @@ class UserKernelsTest < CumoTest
     assert_equal [SFloat[4, 7], DFloat[3, 3]], SPREAD.call(SFloat[[1, 5, 2], [-3, 4, 0]], axis: 1)
   end
 
+  def test_elements_that_a_kernel_skips_are_zero
+    skip_without_gpu
+    SFloat.new(5000).seq(1).tap { |used| Cumo.synchronize(used) }.free
+    skipping = CUDA::ElementwiseKernel.new("T x", "T z", "z = x", loop_prep: "if (blockIdx.x > 0) return")
+
+    assert_equal [1, 0], skipping.call(SFloat.ones(5000))[[0, -1]].to_a
+  end
+
+  def test_a_view_of_bits_arrives_packed_from_its_first
+    skip_without_gpu
+    bits = Bit.zeros(8192)
+    loaded = CUDA::Compiler.new.compile_with_cache('extern "C" __global__ void mark(unsigned *words) { *words = 5; }')
+    loaded.get_function("mark").call(1, 1, [bits[8001..]])
+
+    assert_equal [8001, 8003], bits.where.to_a
+  end
+
+  def test_a_fault_names_its_kernel
+    skip_without_gpu
+    output = run_ruby(<<~RUBY)
+      wild = Cumo::CUDA::ElementwiseKernel.new("raw T x", "T z", "z = x[i - (1ll << 44)]", "wild")
+      (wild.call(Cumo::SFloat.ones(4), Cumo::SFloat.new(4)).to_a rescue puts "\#{$!.class} \#{$!}")
+      p Cumo.with_device("cpu") { Cumo::SFloat.ones(4).sum.to_i }
+    RUBY
+
+    assert_match(/\ACumo::CUDA::\w+Error .*wild.*\n4\n\z/, output)
+  end
+
   def test_launching_a_function_of_a_module
     skip_without_gpu
     loaded = CUDA::Compiler.new.compile_with_cache(SOURCE)

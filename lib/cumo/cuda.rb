@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require_relative "cuda/compile_error"
-require_relative "cuda/compiler"
 require_relative "cuda/cudnn"
 require_relative "cuda/device"
 require_relative "cuda/link_state"
@@ -21,6 +20,9 @@ module Cumo
       private_class_method :launch, :parameter_sizes
     end
 
+    NVRTC.private_class_method :architecture_for, :cubin
+
+    autoload :Compiler, "cumo/cuda/compiler"
     autoload :ElementwiseKernel, "cumo/cuda/elementwise_kernel"
     autoload :Function, "cumo/cuda/function"
     autoload :ReductionKernel, "cumo/cuda/reduction_kernel"

@@ -12,7 +12,7 @@ module Cumo
   # Layers of neural networks and their gradients, for arrays laid out as <tt>[batch, channels, d1..dN]</tt>.
   # The methods check their arguments and leave the work to an engine: cuDNN, or array operations.
   module Neural
-    def self.engine_for(*arrays) = CudnnEngine.serves?(arrays) ? CudnnEngine : PortableEngine
+    def self.engine_for(x, *other_shapes) = CudnnEngine.serves?(x, other_shapes) ? CudnnEngine : PortableEngine
 
     [SFloat, DFloat].each { |type| type.include(Convolution, PoolingMethods, Normalization) }
   end

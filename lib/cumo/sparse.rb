@@ -35,11 +35,7 @@ module Cumo
 
       # +source+ is a path or an IO.
       def read_matrix_market(source, format: :csr)
-        unless source.respond_to?(:gets)
-          return File.open(source, "rb") { |file| read_matrix_market(file, format: format) }
-        end
-
-        Matrix.of(MatrixMarket.new(source).triplets, format)
+        Matrix.of(Files.reading(source) { |io| MatrixMarket.new(io).triplets }, format)
       end
 
       private

@@ -24,7 +24,7 @@ pub use instruction_set::InstructionSet;
 pub use memory::{Memory, SmallBlocks, release_free_blocks, stop_pooling, total_memory};
 pub use routines::call;
 pub use short_path::{Argument, SHORT_FOLD_LIMIT, SHORT_PATH_LIMIT, apply, fold};
-pub use threads::thread_count;
+pub use threads::{block_signals, thread_count};
 
 /// # Safety
 /// The program is collapsed and well formed, its addresses are live host blocks, and its displacements stay inside them.

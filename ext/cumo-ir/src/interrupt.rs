@@ -30,6 +30,14 @@ impl Interrupt {
         self.raised.load(Ordering::Relaxed) && self.not_before.is_some_and(|moment| Instant::now() >= moment)
     }
 
+    /// For a wait, which loses nothing by stopping and so needs no grace.
+    pub fn check_at_once(&self) -> Result<()> {
+        if self.raised.load(Ordering::Relaxed) {
+            bail!(Interrupted, "interrupted");
+        }
+        Ok(())
+    }
+
     #[inline]
     pub fn check(&self) -> Result<()> {
         if self.is_due() {

@@ -18,5 +18,6 @@ fn init(ruby: &Ruby) -> Result<(), Error> {
     // SAFETY: it is called from the extension's entry point. No method relies on Ruby's lock for what Ractors share.
     unsafe { rb_sys::rb_ext_ractor_safe(true) };
     boundary::start();
+    convert::arguments::start();
     api::define(ruby, classes::define(ruby)?)
 }

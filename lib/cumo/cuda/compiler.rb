@@ -1,5 +1,8 @@
 # frozen_string_literal: true
 
+require "digest/sha2"
+require "fileutils"
+
 module Cumo
   module CUDA
     # Compiles users' CUDA source, and keeps the cubins on disk.
@@ -11,28 +14,22 @@ module Cumo
         nil
       end
       CHECKSUM_BYTES = 32
-      private_constant :CHECKSUM_BYTES
+      RELOCATABLE = /\A-(dc|rdc|-device-c|-relocatable-device-code)\b/
+      private_constant :CHECKSUM_BYTES, :RELOCATABLE
 
       def self.valid_kernel_name?(name) = VALID_KERNEL_NAME.match?(name)
 
       # The PTX.
       def compile_using_nvrtc(source, options: [], arch: nil)
-        program = NVRTCProgram.new(source, name: "kern.cu")
-        program.compile(options: [*options, "-arch=#{arch || current_arch}"])
-      rescue CompileError => e
-        e.dump($stderr) if ENV["CUMO_DUMP_CUDA_SOURCE_ON_ERROR"] == "1"
-        raise
-      ensure
-        program&.destroy
+        compile(source, options, arch || "compute_#{Device.new.compute_capability}") { |_, ptx| ptx }
       end
 
       # A loaded Module. +extra_source+ is not compiled, but a change in it makes a new entry.
       def compile_with_cache(source, options: [], arch: nil, cache_dir: nil, extra_source: nil)
-        require "digest"
-        require "fileutils"
         options = [*options, "-ftz=true"]
-        arch ||= current_arch
-        key = Digest::SHA256.hexdigest([source, extra_source, options, arch, NVRTC.nvrtcVersion].inspect)
+        capability = Integer(Device.new.compute_capability)
+        arch ||= NVRTC.send(:architecture_for, capability)
+        key = Digest::SHA256.hexdigest([source, extra_source, options, arch, capability, NVRTC.nvrtcVersion].inspect)
         path = private_directory(cache_dir)&.then { |directory| File.join(directory, "#{key}.cubin") }
         cubin = (read(path) if path) || build(source, options, arch).tap { |built| write(path, built, source) if path }
         Module.new.tap { |loaded| loaded.load(cubin) }
@@ -40,16 +37,28 @@ module Cumo
 
       private
 
-      def current_arch = "compute_#{Device.new.compute_capability}"
+      def compile(source, options, arch)
+        program = NVRTCProgram.new(source, name: "kern.cu")
+        yield program, program.compile(options: [*options, "-arch=#{arch}"])
+      rescue CompileError => e
+        e.dump($stderr) if ENV["CUMO_DUMP_CUDA_SOURCE_ON_ERROR"] == "1"
+        raise
+      ensure
+        program&.destroy
+      end
 
+      # A driver refuses the PTX of a later NVRTC, but not its machine code.
       def build(source, options, arch)
-        ptx = compile_using_nvrtc(source, options: options, arch: arch)
-        cubin = nil
-        LinkState.new do |link|
-          link.add_ptr_data(ptx, "cumo.ptx")
-          cubin = link.complete
+        compile(source, options, arch) do |program, ptx|
+          next program.send(:cubin) if arch.start_with?("sm_") && options.none?(RELOCATABLE)
+
+          cubin = nil
+          LinkState.new do |link|
+            link.add_ptr_data(ptx, "cumo.ptx")
+            cubin = link.complete
+          end
+          cubin
         end
-        cubin
       end
 
       # Code is loaded from it, so no one else may be able to write there.
@@ -62,20 +71,29 @@ module Cumo
 
       def ours_alone?(status) = status.owned? && status.mode.nobits?(0o022)
 
+      # It takes in the entry's name, so that one entry cannot stand for another.
+      def checksum(path, cubin) = Digest::SHA256.digest(File.basename(path).b + cubin)
+
       def read(path)
-        entry = File.open(path, "rb") { |file| file.read if ours_alone?(file.stat) } or return
-        cubin = entry.byteslice(CHECKSUM_BYTES..)
-        cubin if cubin && entry.start_with?(Digest::SHA256.digest(cubin))
+        entry = File.open(path, File::RDONLY | File::NOFOLLOW | File::NONBLOCK, binmode: true) do |file|
+          file.read if file.stat.file? && ours_alone?(file.stat)
+        end
+        cubin = entry&.byteslice(CHECKSUM_BYTES..)
+        cubin if cubin && entry.start_with?(checksum(path, cubin))
       rescue SystemCallError
         nil
       end
 
       # A cache that can't be written costs only the next compile.
       def write(path, cubin, source)
+        replace(path, checksum(path, cubin) + cubin)
+        replace("#{path}.cu", source) if ENV["CUMO_CACHE_SAVE_CUDA_SOURCE"] == "1"
+      end
+
+      def replace(path, bytes)
         draft = "#{path}.#{Process.pid}-#{Thread.current.object_id}"
-        File.binwrite(draft, Digest::SHA256.digest(cubin) + cubin, perm: 0o600)
+        File.binwrite(draft, bytes, mode: File::WRONLY | File::CREAT | File::EXCL, perm: 0o600)
         File.rename(draft, path)
-        File.write("#{path}.cu", source) if ENV["CUMO_CACHE_SAVE_CUDA_SOURCE"] == "1"
       rescue SystemCallError
         FileUtils.rm_f(draft)
       end

@@ -19,6 +19,7 @@ module Cumo
         @operation = quoted("operation", operation)
         @loop_prep = quoted("loop_prep", loop_prep)
         @after_loop = quoted("after_loop", after_loop)
+        @may_skip_elements = (@loop_prep + @operation).match?(/\b(return|break|goto)\b/)
       end
 
       private

@@ -25,12 +25,13 @@ module Cumo
 
       private
 
-      # Arguments are Strings, or arrays paired with :read, :write or :fill. A scattered view is written through a copy.
+      # Arguments are Strings, or arrays paired with :read, :write or :fill. A scattered view is written through a copy,
+      # and so are Bits, which may start inside a byte.
       def launch(grid, block, arguments, shared_mem = 0)
         copies = []
         dense = arguments.map do |argument|
           array, use = argument
-          next argument if use.nil? || use == :read || array.contiguous?
+          next argument if use.nil? || use == :read || (array.contiguous? && !array.is_a?(Bit))
 
           [array.dup.tap { |copy| copies << [array, copy] }, use]
         end
@@ -69,10 +70,8 @@ module Cumo
       end
 
       def floats(parts, size)
-        parts.pack({ 4 => "f*", 8 => "d*" }.fetch(size) do
-                     raise TypeError,
-                           "kernel #{name} takes #{size} bytes, not a Float"
-                   end)
+        code = { 4 => "f*", 8 => "d*" }[size] or raise TypeError, "kernel #{name} takes #{size} bytes, not a Float"
+        parts.pack(code)
       end
     end
   end

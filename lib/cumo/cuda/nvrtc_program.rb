@@ -23,6 +23,10 @@ module Cumo
         NVRTC.nvrtcDestroyProgram(@ptr) if @ptr
         @ptr = nil
       end
+
+      private
+
+      def cubin = NVRTC.send(:cubin, @ptr)
     end
   end
 end

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "cumo/narray"
+require_relative "compiler"
 require_relative "user_kernel/operand"
 require_relative "user_kernel/parameter"
 require_relative "user_kernel/walk"
@@ -101,7 +102,8 @@ module Cumo
         (@inputs + @outputs).zip(arguments).map do |parameter, value|
           type = parameter.class_given(types)
           if value.nil?
-            next Operand.new(parameter, type, Cumo.with_device(device_of(arguments)) { type.new(shape) }, :fill)
+            output = Cumo.with_device(device_of(arguments)) { type.new(shape) }
+            next Operand.new(parameter, type, *(@may_skip_elements ? [output.fill(0), :write] : [output, :fill]))
           end
 
           check_array(parameter, type, value, shape) if value.is_a?(NArray)

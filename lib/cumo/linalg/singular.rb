@@ -4,6 +4,10 @@ module Cumo
   module Linalg
     # The singular value decomposition, and what follows from it. Every driver is served by the same routine.
     module Singular
+      # cuSOLVER counts the scratch for a square U in 32 bits, whatever the job, so taller matrices go through QR.
+      TALL = 1 << 15
+      private_constant :TALL
+
       # <tt>[s, u, vt]</tt>, with +s+ descending. Job "A" gives square factors, "S" thin ones, and "N" nils.
       def svd(a, driver: "svd", job: "A")
         Arguments.choice(:driver, driver, %w[svd sdd])
@@ -75,9 +79,17 @@ module Cumo
 
       def tall_svd(a, job)
         count = { "A" => a.shape[0], "S" => a.shape[1], "N" => 0 }.fetch(job)
+        is_too_tall = a.device != "cpu" && a.shape[0] > TALL && a.shape[1].between?(1, TALL)
+        return reduced_svd(a, job) if is_too_tall && job != "A"
         return Arguments.iterate(a, :svd, count) unless a.empty?
 
         [Arguments.real_type(a).zeros(0), Arguments.identity(a.class, a.shape[0], count), a.class.zeros(0, 0)]
+      end
+
+      def reduced_svd(a, job)
+        q, r = job == "N" ? [nil, Arguments.rows(qr(a, mode: "r"), a.shape[1])] : qr(a, mode: "economic")
+        values, u, vt = tall_svd(r, job)
+        [values, q && Arguments.product(q, u), vt]
       end
 
       def rank_among(values, a, rcond)

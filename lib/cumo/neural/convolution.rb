@@ -11,7 +11,8 @@ module Cumo
         window = convolution_window(w.shape, 1, stride, pad)
         out_shape = [shape[0], w.shape[0], *window.output(shape.drop(2))]
         Arguments.check_output("y", y, out_shape)
-        result = biased(b, out_shape) { Neural.engine_for(self, w).convolve(view, w.view, window, out_shape) }
+        engine = Neural.engine_for(self, w.shape, out_shape)
+        result = biased(b, out_shape) { engine.convolve(view, w.view, window, out_shape) }
         Arguments.deliver(result, y)
       end
 
@@ -22,7 +23,8 @@ module Cumo
         window = convolution_window(w.shape, 0, stride, pad)
         out_shape = [shape[0], w.shape[1], *transposed_size(window, out_size)]
         Arguments.check_output("y", y, out_shape)
-        result = biased(b, out_shape) { Neural.engine_for(self, w).convolve_back(view, w.view, window, out_shape) }
+        engine = Neural.engine_for(self, w.shape, out_shape)
+        result = biased(b, out_shape) { engine.convolve_back(view, w.view, window, out_shape) }
         Arguments.deliver(result, y)
       end
       alias conv_backward_data conv_transpose
@@ -42,7 +44,8 @@ module Cumo
         end
 
         Arguments.check_output("gw", gw, w_shape)
-        Arguments.deliver(Neural.engine_for(self, gy).weight_gradient(view, gy.view, window, w_shape), gw)
+        engine = Neural.engine_for(self, out_shape, w_shape)
+        Arguments.deliver(engine.weight_gradient(view, gy.view, window, w_shape), gw)
       end
       alias conv_backward_filter conv_grad_w
 

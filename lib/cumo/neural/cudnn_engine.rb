@@ -8,10 +8,13 @@ module Cumo
       # cuDNN takes up to three spatial axes, and counts elements in 32 bits.
       MAX_AXES = 5
       MAX_SIZE = (2**31) - 1
+      # Some of its kernels give each member of a batch a row of the grid.
+      MAX_BATCH = 65_535
 
       class << self
-        def serves?(arrays)
-          arrays.all? { |x| x.device != "cpu" && x.ndim <= MAX_AXES && x.size <= MAX_SIZE } && NATIVE.available?
+        def serves?(x, shapes)
+          fits = ->(shape) { shape.size <= MAX_AXES && shape.reduce(:*) <= MAX_SIZE }
+          x.device != "cpu" && x.shape[0] <= MAX_BATCH && [x.shape, *shapes].all?(&fits) && NATIVE.available?
         end
 
         def convolve(x, weights, window, shape) = NATIVE.convolve([x, weights], shape, window.stride, window.pad).first
@@ -29,6 +32,8 @@ module Cumo
         end
 
         def pool_back(x, pooled, gradient, mode, window)
+          # The other adds floats atomically.
+          mode = Pooling::MAX_DETERMINISTIC if mode == Pooling::MAX
           NATIVE.pool_back([x, pooled, gradient], mode, pooled.shape, window.extents, window.pad, window.stride).first
         end
 

@@ -11,6 +11,8 @@ module Cumo
       MAX_LINE_BYTES = 1 << 16
 
       def initialize(io)
+        raise TypeError, "expected an IO that can read lines, not #{io.class}" unless io.respond_to?(:gets)
+
         @io = io
         @line = 0
         banner = BANNER.match(next_line.to_s) or refuse "this is not the banner of a Matrix Market matrix"
@@ -32,7 +34,7 @@ module Cumo
 
       private
 
-      def refuse(reason) = raise(ArgumentError, "Matrix Market, line #{@line}: #{reason}")
+      def refuse(reason) = raise(FormatError, "Matrix Market, line #{@line}: #{reason}")
 
       def next_line
         line = @io.gets("\n", MAX_LINE_BYTES)&.b or return
@@ -60,6 +62,7 @@ module Cumo
         numbers = (next_words || []).map { |word| whole(word) }
         refuse "expected the sizes of the matrix" if numbers.size != (@layout == "array" ? 2 : 3)
         height, width, count = numbers
+        refuse "a side of #{[height, width].max} is beyond the limit" if [height, width].max >= Int32::MAX
         refuse "a #{@symmetry} matrix must be square" if @symmetry != "general" && height != width
         [height, width,
          count || (@symmetry == "general" ? height * width : height * (height + 1 - (2 * first_below)) / 2)]

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use cumo_ir::{Address, DType, Result, Scalar, extent};
+use cumo_ir::{Address, DType, Result, Scalar, bail, extent};
 
 use crate::array::{Array, Content};
 use crate::storage::{Block, Device, Held};
@@ -43,6 +43,9 @@ impl Array {
     /// Lends `write` the address of each array's first element, in a block that no snapshot shares. Each comes with
     /// whether a `write` that succeeds is sure to write all of it.
     pub fn lend_for_writing(arrays: &[(&Array, bool)], write: impl FnOnce(&[Address]) -> Result<()>) -> Result<()> {
+        if arrays.iter().any(|(array, _)| array.dtype() == DType::Bit && array.view.layout.offset != 0) {
+            bail!(NotContiguous, "Bits that start inside their buffer have no address");
+        }
         // Threads lock buffers in one order, and each once.
         let mut distinct = arrays.to_vec();
         distinct.sort_by_key(|(array, _)| Arc::as_ptr(&array.buffer));

@@ -9,8 +9,10 @@ use cumo_cuda::Gpu;
 pub(crate) const NOTABLE_BYTES: usize = 64 << 10;
 /// The least garbage that starts a collection.
 const LEAST_GARBAGE: usize = 32 << 20;
-/// Ops write some 10 GB/s, so this keeps collections to a tenth of the time.
-const HOST_BYTES_PER_SECOND_OF_COLLECTION: f64 = 1e11;
+/// The same on the host, where collections are cheap enough: memory that comes back this soon is still in the cache.
+const LEAST_HOST_GARBAGE: usize = 4 << 20;
+/// Ops write some 10 GB/s, so this keeps collections to a fifth of the time.
+const HOST_BYTES_PER_SECOND_OF_COLLECTION: f64 = 5e10;
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 static MINOR_AT: AtomicUsize = AtomicUsize::new(LEAST_GARBAGE);
@@ -58,7 +60,7 @@ pub fn relieve(mut collect: impl FnMut(Collection)) {
     let sooner = if Gpu::started().next().is_some() {
         usize::MAX
     } else {
-        live_bytes().saturating_add(affordable.max(LEAST_GARBAGE))
+        live_bytes().saturating_add(affordable.max(LEAST_HOST_GARBAGE))
     };
     MINOR_AT.store(doubled(LEAST_GARBAGE).min(sooner), Relaxed);
 }

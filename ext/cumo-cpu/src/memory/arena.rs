@@ -10,7 +10,7 @@ use std::ptr;
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 const LEAST_MAPPING_BYTES: usize = 2 * HUGE_PAGE_BYTES;
 /// Free memory may add up to this, or to what is in use if that is more.
-const SPARE_BYTES: usize = 512 << 20;
+const SPARE_BYTES: usize = 256 << 20;
 /// The same, when none of it is in a piece that is large enough.
 const SPARE_BYTES_WHILE_GROWING: usize = 64 << 20;
 

@@ -51,7 +51,7 @@ fn crew() -> Option<&'static Crew> {
 }
 
 /// Signals from outside are for the threads of the host program.
-fn block_signals() {
+pub fn block_signals() {
     // SAFETY: the set is a local that `sigfillset` initialises.
     unsafe {
         let mut signals = std::mem::zeroed();

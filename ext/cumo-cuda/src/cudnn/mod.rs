@@ -28,9 +28,9 @@ pub use pooling::Pooling;
 
 pub static CUDNN: Library = Library::new(
     "cudnn",
-    &[9],
+    &[(9, 12)],
     &[c"cudnnCreate", c"cudnnGetConvolutionForwardAlgorithm_v7"],
-    "install cuDNN 9, such as with `pip install nvidia-cudnn-cu13`",
+    "install cuDNN 9, such as with `pip install nvidia-cudnn-cu13` (-cu12 for a driver of CUDA 12)",
 );
 
 /// `CUDNN_TENSOR_NCHW`.

@@ -13,9 +13,9 @@ use crate::runtime::lock;
 
 pub static CUFFT: Library = Library::new(
     "cufft",
-    &[12, 11],
+    &[(12, 13), (11, 12)],
     &[c"cufftMakePlanMany64", c"cufftXtExec"],
-    "install the CUDA toolkit or `pip install nvidia-cufft`, or set CUDA_PATH",
+    "install the CUDA toolkit or `pip install nvidia-cufft` (with -cu12 for a driver of CUDA 12), or set CUDA_PATH",
 );
 
 const MAX_PLANS: usize = 32;

@@ -1,9 +1,7 @@
 //! Matrix products through cuBLAS.
 
-use std::ptr;
 use std::sync::Mutex;
 
-use cudarc::cublas::sys::{self, cublasOperation_t, cublasStatus_t};
 use cumo_ir::routines::{Gemm, Matrices};
 use cumo_ir::{DType, Result, bail, error, patience};
 
@@ -13,16 +11,9 @@ use crate::runtime::lock;
 
 pub static CUBLAS: Library = Library::new(
     "cublas",
-    &[13, 12],
-    &[
-        c"cublasCreate_v2",
-        c"cublasSetStream_v2",
-        c"cublasSgemmStridedBatched",
-        c"cublasDgemmStridedBatched",
-        c"cublasCgemmStridedBatched",
-        c"cublasZgemmStridedBatched",
-    ],
-    "install the CUDA toolkit or `pip install nvidia-cublas`, or set CUDA_PATH",
+    &[(13, 13), (12, 12)],
+    &[c"cublasCreate_v2", c"cublasSgemmStridedBatched"],
+    "install the CUDA toolkit or `pip install nvidia-cublas` (with -cu12 for a driver of CUDA 12), or set CUDA_PATH",
 )
 .with_companions(&["libcublasLt.so."]);
 
@@ -45,31 +36,37 @@ impl Blas {
 #[repr(C, align(16))]
 pub(super) struct Factor(pub [u64; 2]);
 
-fn check(status: cublasStatus_t, action: &str) -> Result<()> {
-    match status {
-        cublasStatus_t::CUBLAS_STATUS_SUCCESS => Ok(()),
-        cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED => bail!(DeviceOutOfMemory, "{action}: cuBLAS is out of memory"),
-        _ => bail!(Cublas, "{action}: {status:?} (error={})", status as u32),
-    }
+pub(super) fn check(status: u32, action: &str) -> Result<()> {
+    let why = match status {
+        0 => return Ok(()),
+        3 => bail!(DeviceOutOfMemory, "{action}: cuBLAS is out of memory"),
+        1 => "NOT_INITIALIZED",
+        7 => "INVALID_VALUE",
+        8 => "ARCH_MISMATCH",
+        13 => "EXECUTION_FAILED",
+        15 => "NOT_SUPPORTED",
+        _ => "INTERNAL_ERROR",
+    };
+    bail!(Cublas, "{action}: CUBLAS_STATUS_{why} (error={status})")
 }
 
 fn create(gpu: &Gpu) -> Result<usize> {
-    CUBLAS.load()?;
-    let mut handle = ptr::null_mut();
-    // SAFETY: the library is loaded, the context is current, and the stream is never destroyed.
+    let mut handle = 0usize;
+    // SAFETY: the context is current, the stream is never destroyed, and the types are those of cuBLAS's header.
     unsafe {
-        check(sys::cublasCreate_v2(&mut handle), "cublasCreate")?;
-        check(sys::cublasSetStream_v2(handle, gpu.stream().cast()), "cublasSetStream")?;
+        check(call_by_name!(CUBLAS, c"cublasCreate_v2", (&raw mut handle)), "cublasCreate")?;
+        check(call_by_name!(CUBLAS, c"cublasSetStream_v2", (handle, gpu.stream())), "cublasSetStream")?;
     }
-    Ok(handle as usize)
+    Ok(handle)
 }
 
-/// cuBLAS reads by columns, so it sees a row-major matrix as its transpose, and computes `bᵀ·aᵀ`.
-fn as_transposed(matrices: Matrices, columns: usize) -> (cublasOperation_t, usize) {
+/// cuBLAS reads by columns, so it sees a row-major matrix as its transpose, and computes `bᵀ·aᵀ`. This gives whether it
+/// must transpose what it sees, and the step between its columns.
+fn as_transposed(matrices: Matrices, columns: usize) -> (bool, usize) {
     if matrices.column_stride == 1 && matrices.row_stride >= columns {
-        (cublasOperation_t::CUBLAS_OP_N, matrices.row_stride)
+        (false, matrices.row_stride)
     } else {
-        (cublasOperation_t::CUBLAS_OP_T, matrices.column_stride)
+        (true, matrices.column_stride)
     }
 }
 
@@ -86,40 +83,40 @@ unsafe fn multiply(handle: usize, job: &Gemm) -> Result<()> {
     let int = |count: usize| {
         i32::try_from(count).map_err(|_| error!(Range, "cuBLAS takes no extent or stride as large as {count}"))
     };
-    let ((a_operation, a_step), (b_operation, b_step)) = (as_transposed(job.a, job.k), as_transposed(job.b, job.n));
+    let ((a_is_turned, a_step), (b_is_turned, b_step)) = (as_transposed(job.a, job.k), as_transposed(job.b, job.n));
     let (alpha, beta) = (Factor(job.alpha.words()), Factor(job.beta.words()));
-    macro_rules! call {
-        ($function:ident) => {
-            // SAFETY: the caller's promise; the handle is locked, and the factors are of the matrices' type.
-            unsafe {
-                sys::$function(
-                    handle as _,
-                    b_operation,
-                    a_operation,
-                    int(job.n)?,
-                    int(job.m)?,
-                    int(job.k)?,
-                    alpha.0.as_ptr().cast(),
-                    job.b.address as _,
-                    int(b_step)?,
-                    job.b.batch_stride as _,
-                    job.a.address as _,
-                    int(a_step)?,
-                    job.a.batch_stride as _,
-                    beta.0.as_ptr().cast(),
-                    job.output as _,
-                    int(job.n)?,
-                    (job.m * job.n) as _,
-                    int(job.batch)?,
-                )
-            }
-        };
-    }
-    let status = match job.alpha.dtype() {
-        DType::SFloat => call!(cublasSgemmStridedBatched),
-        DType::DFloat => call!(cublasDgemmStridedBatched),
-        DType::SComplex => call!(cublasCgemmStridedBatched),
-        _ => call!(cublasZgemmStridedBatched),
+    let name = match job.alpha.dtype() {
+        DType::SFloat => c"cublasSgemmStridedBatched",
+        DType::DFloat => c"cublasDgemmStridedBatched",
+        DType::SComplex => c"cublasCgemmStridedBatched",
+        _ => c"cublasZgemmStridedBatched",
+    };
+    // SAFETY: the caller's promise; the factors are of the matrices' type, and the types are those of cuBLAS's header.
+    let status = unsafe {
+        call_by_name!(
+            CUBLAS,
+            name,
+            (
+                handle,
+                i32::from(b_is_turned),
+                i32::from(a_is_turned),
+                int(job.n)?,
+                int(job.m)?,
+                int(job.k)?,
+                &raw const alpha,
+                job.b.address,
+                int(b_step)?,
+                job.b.batch_stride as i64,
+                job.a.address,
+                int(a_step)?,
+                job.a.batch_stride as i64,
+                &raw const beta,
+                job.output,
+                int(job.n)?,
+                (job.m * job.n) as i64,
+                int(job.batch)?,
+            )
+        )
     };
     check(status, "multiplying matrices")
 }

@@ -13,9 +13,9 @@ use crate::runtime::{Grid, lock};
 
 pub static CUSOLVER: Library = Library::new(
     "cusolver",
-    &[12, 11],
+    &[(12, 13), (11, 12)],
     &[c"cusolverDnCreate", c"cusolverDnSetStream"],
-    "install the CUDA toolkit or `pip install nvidia-cusolver`, or set CUDA_PATH",
+    "install the CUDA toolkit or `pip install nvidia-cusolver` (with -cu12 for a driver of CUDA 12), or set CUDA_PATH",
 )
 .with_companions(&["libnvJitLink.so.", "libcusparse.so."]);
 
@@ -117,7 +117,7 @@ unsafe fn substitute(gpu: &Gpu, job: &Solve, [fill, diagonal]: [i32; 2], sides: 
                 )
             }
         };
-        if status == 0 { Ok(()) } else { Err(error!(Cublas, "solving a triangular system failed (error={status})")) }
+        super::gemm::check(status, "solving a triangular system")
     })
 }
 
@@ -132,6 +132,9 @@ unsafe fn decompose(gpu: &'static Gpu, job: &Solve, [handle, options]: [usize; 2
         ($name:expr, $($argument:expr),*) => {{
             let mut len = 0i32;
             cusolver!(format!("{}_bufferSize", $name), handle, $($argument),*, &raw mut len)?;
+            if len < 0 {
+                bail!(Range, "cuSOLVER takes no matrix as large as {m} × {n}");
+            }
             (gpu.allocate(len.max(1) as usize * dtype.size())?, len)
         }};
     }

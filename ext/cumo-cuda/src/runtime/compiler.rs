@@ -1,34 +1,17 @@
 //! CUDA C++ to machine code, through NVRTC. It needs no GPU.
 
 use std::ffi::{CStr, CString, c_char};
-use std::ptr;
 
-use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
 use cumo_ir::{Result, bail, error, stats};
 
 use super::disk_cache::{DiskCache, Key};
 use super::library::Library;
 
-/// Every NVRTC function that this crate calls is listed here, so that none can be missing later.
 pub static NVRTC: Library = Library::new(
     "nvrtc",
-    &[13, 12],
-    &[
-        c"nvrtcCompileProgram",
-        c"nvrtcCreateProgram",
-        c"nvrtcDestroyProgram",
-        c"nvrtcGetCUBIN",
-        c"nvrtcGetCUBINSize",
-        c"nvrtcGetErrorString",
-        c"nvrtcGetNumSupportedArchs",
-        c"nvrtcGetPTX",
-        c"nvrtcGetPTXSize",
-        c"nvrtcGetProgramLog",
-        c"nvrtcGetProgramLogSize",
-        c"nvrtcGetSupportedArchs",
-        c"nvrtcVersion",
-    ],
-    "install the CUDA toolkit or `pip install nvidia-cuda-nvrtc`, or set CUDA_PATH",
+    &[(13, 13), (12, 12)],
+    &[c"nvrtcCompileProgram", c"nvrtcGetCUBIN"],
+    "install the CUDA toolkit or `pip install nvidia-cuda-nvrtc` (with -cu12 for a driver of CUDA 12), or set CUDA_PATH",
 )
 .with_companions(&["libnvrtc-builtins.so."]);
 
@@ -38,23 +21,39 @@ const OLDEST_CAPABILITY: u32 = 70;
 /// Each operation rounds by itself and as IEEE 754 says, so that fused equals unfused.
 const OPTIONS: [&str; 5] = ["--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"];
 
-/// NVRTC's major and minor version.
-pub fn version() -> Result<(u32, u32)> {
-    NVRTC.load()?;
-    let (mut major, mut minor) = (0, 0);
-    // SAFETY: the library is loaded, and the pointers are to locals.
-    check(unsafe { sys::nvrtcVersion(&mut major, &mut minor) }, "nvrtcVersion")?;
-    Ok((major as u32, minor as u32))
+/// Calls NVRTC, and makes an `Nvrtc` error of any status but success.
+macro_rules! nvrtc {
+    ($name:expr, $($argument:expr),*) => { check(call_by_name!(NVRTC, $name, ($($argument),*)), $name) };
 }
 
-/// Makes an `Nvrtc` error of any status but success.
-pub fn check(status: nvrtcResult, action: &str) -> Result<()> {
-    if status != nvrtcResult::NVRTC_SUCCESS {
-        // SAFETY: a status comes from a loaded library, whose texts are static and end in NUL.
-        let text = unsafe { CStr::from_ptr(sys::nvrtcGetErrorString(status)) };
-        bail!(Nvrtc, "{action}: {} (error={})", text.to_string_lossy(), status as u32);
+fn check(status: u32, name: &CStr) -> Result<()> {
+    if status != 0 {
+        // SAFETY: that is the function's type, and its texts are static and end in NUL.
+        let text = unsafe {
+            CStr::from_ptr(NVRTC.function::<unsafe extern "C" fn(u32) -> *const c_char>(c"nvrtcGetErrorString")?(
+                status,
+            ))
+        };
+        bail!(Nvrtc, "{}: {} (error={status})", name.to_string_lossy(), text.to_string_lossy());
     }
     Ok(())
+}
+
+/// NVRTC's major and minor version.
+pub fn version() -> Result<(u32, u32)> {
+    let (mut major, mut minor) = (0u32, 0u32);
+    // SAFETY: the pointers are to locals.
+    unsafe { nvrtc!(c"nvrtcVersion", &raw mut major, &raw mut minor) }.map(|()| (major, minor))
+}
+
+/// The nearest architecture that NVRTC knows: `sm_90`, or `compute_90` if the driver will have to finish the job.
+pub fn architecture_for(capability: u32) -> Result<String> {
+    let usable = |&known: &u32| (OLDEST_CAPABILITY..=capability).contains(&known);
+    let Some(target) = known_capabilities()?.into_iter().filter(usable).max() else {
+        let (major, minor) = version()?;
+        bail!(CudaRuntime, "compute capability {capability} is too old for our kernels with NVRTC {major}.{minor}");
+    };
+    Ok(format!("{}_{target}", if target / 10 == capability / 10 { "sm" } else { "compute" }))
 }
 
 /// NVRTC, set up for one kind of GPU.
@@ -67,15 +66,10 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn for_capability(capability: u32) -> Result<Compiler> {
-        let version = version()?;
-        let usable = |&known: &u32| (OLDEST_CAPABILITY..=capability).contains(&known);
-        let Some(target) = known_capabilities()?.into_iter().filter(usable).max() else {
-            let (major, minor) = version;
-            bail!(CudaRuntime, "compute capability {capability} is too old for our kernels with NVRTC {major}.{minor}");
-        };
-        let gives_ptx = target / 10 != capability / 10;
+        let (version, architecture) = (version()?, architecture_for(capability)?);
+        let gives_ptx = architecture.starts_with("compute");
         let mut options = Vec::from(OPTIONS.map(String::from));
-        options.push(format!("--gpu-architecture={}_{target}", if gives_ptx { "compute" } else { "sm" }));
+        options.push(format!("--gpu-architecture={architecture}"));
         // The first leaves out the declarations of textures and the like; the second, a cache that doubles ours.
         for (since, option) in [((12, 4), "--minimal"), ((12, 9), "--no-cache")] {
             if version >= since {
@@ -108,18 +102,17 @@ impl Compiler {
             let log = String::from_utf8_lossy(&unit.log()?).trim_end_matches(['\0', '\n']).to_owned();
             bail!(Nvrtc, "kernel {name}:\n{log}\n{why}");
         }
-        if self.gives_ptx { unit.ptx() } else { unit.fetch(sys::nvrtcGetCUBINSize, sys::nvrtcGetCUBIN) }
+        if self.gives_ptx { unit.ptx() } else { unit.cubin() }
     }
 }
 
 fn known_capabilities() -> Result<Vec<u32>> {
-    let mut count = 0;
-    // SAFETY: `version` has loaded the library, and the pointer is to a local.
-    check(unsafe { sys::nvrtcGetNumSupportedArchs(&mut count) }, "nvrtcGetNumSupportedArchs")?;
+    let mut count = 0u32;
+    // SAFETY: the pointer is to a local.
+    unsafe { nvrtc!(c"nvrtcGetNumSupportedArchs", &raw mut count) }?;
     let mut known = vec![0u32; count as usize];
     // SAFETY: the vector has the length that NVRTC asked for.
-    check(unsafe { sys::nvrtcGetSupportedArchs(known.as_mut_ptr().cast()) }, "nvrtcGetSupportedArchs")?;
-    Ok(known)
+    unsafe { nvrtc!(c"nvrtcGetSupportedArchs", known.as_mut_ptr()) }.map(|()| known)
 }
 
 pub(crate) fn c_string(text: &str) -> Result<CString> {
@@ -127,10 +120,7 @@ pub(crate) fn c_string(text: &str) -> Result<CString> {
 }
 
 /// A live NVRTC program.
-pub struct Unit(nvrtcProgram);
-
-// SAFETY: NVRTC's programs may be used from any thread, one at a time.
-unsafe impl Send for Unit {}
+pub struct Unit(usize);
 
 fn pointers(texts: &[CString]) -> Vec<*const c_char> {
     texts.iter().map(|text| text.as_ptr()).collect()
@@ -139,60 +129,58 @@ fn pointers(texts: &[CString]) -> Vec<*const c_char> {
 impl Unit {
     /// `headers` are pairs of a source and the name by which it is included.
     pub fn new(source: &str, name: &str, headers: &[(String, String)]) -> Result<Unit> {
-        NVRTC.load()?;
-        let (source, name, mut program) = (c_string(source)?, c_string(name)?, ptr::null_mut());
+        let (source, name, mut program) = (c_string(source)?, c_string(name)?, 0usize);
         let pairs = headers.iter().map(|(header, name)| Ok((c_string(header)?, c_string(name)?)));
         let (headers, names): (Vec<_>, Vec<_>) = pairs.collect::<Result<_>>()?;
-        // SAFETY: the library is loaded, the strings end in NUL, and both lists are that long.
-        let status = unsafe {
-            sys::nvrtcCreateProgram(
-                &mut program,
+        let (count, headers, names) = (headers.len() as i32, pointers(&headers), pointers(&names));
+        // SAFETY: the strings end in NUL, and both lists are that long.
+        unsafe {
+            nvrtc!(
+                c"nvrtcCreateProgram",
+                &raw mut program,
                 source.as_ptr(),
                 name.as_ptr(),
-                headers.len() as i32,
-                pointers(&headers).as_ptr(),
-                pointers(&names).as_ptr(),
+                count,
+                headers.as_ptr(),
+                names.as_ptr()
             )
-        };
-        check(status, "nvrtcCreateProgram").map(|()| Unit(program))
+        }
+        .map(|()| Unit(program))
     }
 
     pub fn compile(&self, options: &[String]) -> Result<()> {
         let options = options.iter().map(|option| c_string(option)).collect::<Result<Vec<_>>>()?;
+        let list = pointers(&options);
         // SAFETY: the program is live, and the options outlive the call.
-        check(
-            unsafe { sys::nvrtcCompileProgram(self.0, options.len() as i32, pointers(&options).as_ptr()) },
-            "nvrtcCompileProgram",
-        )
+        unsafe { nvrtc!(c"nvrtcCompileProgram", self.0, list.len() as i32, list.as_ptr()) }
     }
 
     /// With its closing NUL, like [`Unit::ptx`].
     pub fn log(&self) -> Result<Vec<u8>> {
-        self.fetch(sys::nvrtcGetProgramLogSize, sys::nvrtcGetProgramLog)
+        self.fetch(c"nvrtcGetProgramLogSize", c"nvrtcGetProgramLog")
     }
 
     pub fn ptx(&self) -> Result<Vec<u8>> {
-        self.fetch(sys::nvrtcGetPTXSize, sys::nvrtcGetPTX)
+        self.fetch(c"nvrtcGetPTXSize", c"nvrtcGetPTX")
     }
 
-    fn fetch(
-        &self,
-        size: unsafe fn(nvrtcProgram, *mut usize) -> nvrtcResult,
-        contents: unsafe fn(nvrtcProgram, *mut c_char) -> nvrtcResult,
-    ) -> Result<Vec<u8>> {
-        let mut len = 0;
+    pub fn cubin(&self) -> Result<Vec<u8>> {
+        self.fetch(c"nvrtcGetCUBINSize", c"nvrtcGetCUBIN")
+    }
+
+    fn fetch(&self, size: &CStr, contents: &CStr) -> Result<Vec<u8>> {
+        let mut len = 0usize;
         // SAFETY: the program is live, and the pointer is to a local.
-        check(unsafe { size(self.0, &mut len) }, "reading NVRTC's output")?;
+        unsafe { nvrtc!(size, self.0, &raw mut len) }?;
         let mut bytes = vec![0u8; len.max(1)];
         // SAFETY: the vector has the length that NVRTC asked for.
-        check(unsafe { contents(self.0, bytes.as_mut_ptr().cast()) }, "reading NVRTC's output")?;
-        Ok(bytes)
+        unsafe { nvrtc!(contents, self.0, bytes.as_mut_ptr()) }.map(|()| bytes)
     }
 }
 
 impl Drop for Unit {
     fn drop(&mut self) {
         // SAFETY: the program is live, and is not used again. The call fails only on a null program.
-        unsafe { sys::nvrtcDestroyProgram(&mut self.0) };
+        let _ = (|| unsafe { nvrtc!(c"nvrtcDestroyProgram", &raw mut self.0) })();
     }
 }

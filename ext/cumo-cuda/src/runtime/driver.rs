@@ -16,7 +16,7 @@ const OLDEST_VERSION: u32 = 12000;
 /// Every driver function that this crate calls is listed here, so that none can be missing later.
 pub static DRIVER: Library = Library::new(
     NAME,
-    &[1],
+    &[(1, 0)],
     &[
         c"cuCtxSetCurrent",
         c"cuDeviceGet",

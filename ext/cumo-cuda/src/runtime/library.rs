@@ -1,8 +1,7 @@
 //! Finding and loading NVIDIA's shared libraries.
 //!
-//! cudarc looks on the loader's path alone, and panics when a library or a symbol is missing. So [`Library::load`]
-//! comes before any call into cudarc: it opens the library from wherever it lies, after which the loader gives cudarc
-//! the same one by name, and it checks every symbol that we call.
+//! The driver is called through cudarc, which panics when it or a symbol is missing, so [`Library::load`] checks them
+//! first. The others are called by name, since which version to take depends on the driver.
 
 use std::ffi::{CStr, CString, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -14,10 +13,13 @@ use cumo_ir::{Result, bail, error};
 
 use super::driver;
 
+/// The number at the end of a library's name, and the major version of CUDA that its driver must have.
+pub type Version = (u32, u32);
+
 /// One of NVIDIA's libraries, to be kept in a `static`.
 pub struct Library {
     name: &'static str,
-    versions: &'static [u32],
+    versions: &'static [Version],
     companions: &'static [&'static str],
     symbols: &'static [&'static CStr],
     remedy: &'static str,
@@ -26,11 +28,11 @@ pub struct Library {
 }
 
 impl Library {
-    /// `libNAME.so.VERSION`, for versions that cudarc knows, the best first. `symbols` are all that we call in it, and
+    /// `libNAME.so.VERSION`, for these versions, the best first. One that lacks any of `symbols` is refused, and
     /// `remedy` completes the error for one who lacks it.
     pub const fn new(
         name: &'static str,
-        versions: &'static [u32],
+        versions: &'static [Version],
         symbols: &'static [&'static CStr],
         remedy: &'static str,
     ) -> Library {
@@ -48,7 +50,7 @@ impl Library {
         self.loaded().map(|(path, _)| path.as_path())
     }
 
-    /// A function that cudarc does not bind, or binds with enums that a caller's number could fall outside of.
+    /// A function, by its name.
     ///
     /// # Safety
     /// `F` is the type of a pointer to it.
@@ -68,8 +70,7 @@ impl Library {
     }
 
     fn find(&self) -> Result<(PathBuf, usize)> {
-        let on_loader_path = cudarc::get_lib_name_candidates(self.name).iter().find_map(|name| open(Path::new(name)));
-        let Some(handle) = on_loader_path.or_else(|| self.search()) else {
+        let Some(handle) = self.search() else {
             bail!(CudaRuntime, "lib{}.so was not found; {}", self.name, self.remedy);
         };
         let mut path = PathBuf::from(format!("lib{}.so", self.name));
@@ -86,23 +87,27 @@ impl Library {
     }
 
     fn search(&self) -> Option<*mut c_void> {
-        // The driver belongs to the system; a toolkit holds only a stub of it.
+        // The driver belongs to the system, and this is the order in which cudarc will look for it.
         if self.name == driver::NAME {
-            return None;
+            return cudarc::get_lib_name_candidates(self.name).iter().find_map(|name| open(Path::new(name)));
         }
         let directories = directories();
-        let mut versions = self.versions.to_vec();
-        let newest_usable = driver::version().map_or(u32::MAX, |version| version / 1000);
-        versions.sort_by_key(|&version| version > newest_usable);
-        versions.iter().find_map(|version| {
-            let name = format!("lib{}.so.{version}", self.name);
-            let mut holders = directories.iter().filter(|directory| directory.join(&name).exists());
-            holders.find_map(|directory| {
-                self.open_companions(directory);
-                // The second `open` proves that cudarc will find it.
-                open(&directory.join(&name)).and_then(|_| open(Path::new(&name)))
+        self.file_names(driver::version().map_or(u32::MAX, |version| version / 1000)).iter().find_map(|name| {
+            let mut holders = directories.iter().filter(|directory| directory.join(name).exists());
+            open(Path::new(name)).or_else(|| {
+                holders.find_map(|directory| {
+                    self.open_companions(directory);
+                    open(&directory.join(name))
+                })
             })
         })
+    }
+
+    /// Those that the driver can run come first. The others at least let an error say what is wrong.
+    fn file_names(&self, driver_major: u32) -> Vec<String> {
+        let mut versions = self.versions.to_vec();
+        versions.sort_by_key(|&(_, needed)| needed > driver_major);
+        versions.iter().map(|(number, _)| format!("lib{}.so.{number}", self.name)).collect()
     }
 
     fn open_companions(&self, directory: &Path) {
@@ -187,7 +192,7 @@ mod tests {
 
     #[test]
     fn a_missing_library_is_an_error_with_a_remedy() {
-        let error = Library::new("cumo_absent", &[13], &[], "install it").load().unwrap_err();
+        let error = Library::new("cumo_absent", &[(13, 13)], &[], "install it").load().unwrap_err();
         assert_eq!(error.kind(), ErrorKind::CudaRuntime);
         assert_eq!(error.to_string(), "libcumo_absent.so was not found; install it");
     }
@@ -195,8 +200,14 @@ mod tests {
     #[test]
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     fn a_missing_symbol_is_named() {
-        let error = Library::new("gcc_s", &[1], &[c"_Unwind_Resume", c"absent"], "update it").load().unwrap_err();
+        let error = Library::new("gcc_s", &[(1, 0)], &[c"_Unwind_Resume", c"absent"], "update it").load().unwrap_err();
         assert!(error.to_string().ends_with("libgcc_s.so.1 is too old: it lacks absent; update it"), "{error}");
+    }
+
+    #[test]
+    fn the_driver_decides_the_version() {
+        let library = Library::new("cufft", &[(12, 13), (11, 12)], &[], "");
+        assert_eq!([12, 13].map(|driver| library.file_names(driver).remove(0)), ["libcufft.so.11", "libcufft.so.12"]);
     }
 
     #[test]

@@ -1,12 +1,13 @@
 //! What lies between the CUDA libraries and our kernels: finding the libraries, GPUs, memory, compiling and launching.
 
+#[macro_use]
+pub mod library;
+
 pub mod compiler;
 pub mod disk_cache;
 pub mod driver;
 mod gpu;
 mod kernel;
-#[macro_use]
-pub mod library;
 mod memory;
 pub mod pool;
 mod transfer;

@@ -7,7 +7,7 @@ use cumo_ir::{DType, Op, stats};
 use magnus::Value;
 use magnus::value::ReprValue;
 
-use crate::boundary::{Call, Outcome, boolean, compute, nil, ruby, switch};
+use crate::boundary::{Call, Outcome, boolean, compute, nil, ruby, switch, when_alone};
 use crate::convert::arguments::{current_device, device_code, device_name};
 use crate::convert::numbers::{from_integer, from_size};
 use crate::convert::operands::{self, COMPATIBLE_MODE, Operand, is_compatible_mode};
@@ -30,6 +30,7 @@ pub fn define(cumo: Value) {
         "synchronize" => synchronize,
         "stats" => counters,
         "findings" => findings,
+        "when_alone" => |_| when_alone(|| Ok(ruby().yield_value(nil())?)),
         "where" => choose,
     });
 }

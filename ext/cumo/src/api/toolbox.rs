@@ -1,15 +1,20 @@
 //! What `Cumo::FFT`, `Cumo::Linalg`, `Cumo::Random` and `Cumo::Sparse` build on. They are private methods of the arrays.
 
-use cumo_array::{Decomposition, Reservation, SparseParts};
+use cumo_array::{Array, Decomposition, Device, Reservation, SparseParts};
 use cumo_ir::routines::Transform;
 use cumo_ir::{Algorithm, Stream, bail, error};
 use magnus::value::ReprValue;
 use magnus::{Integer, RArray, Symbol, TryConvert, Value};
 
-use crate::boundary::{Call, Outcome, compute, ruby};
+use crate::boundary::{Call, Outcome, compute, compute_aside, ruby};
 use crate::convert::arguments::{self, entry};
 use crate::convert::numbers;
 use crate::object::Object;
+
+/// A row of this length takes half a second if the length is prime.
+const LONG_TRANSFORM: usize = 1 << 21;
+/// The slowest solver takes as long for a square matrix of this side.
+const LARGE_SIDE: usize = 512;
 
 pub fn define(narray: Value) {
     private_methods!(narray, {
@@ -29,6 +34,10 @@ fn size(given: Value) -> Outcome<usize> {
     Ok(usize::try_convert(given)?)
 }
 
+fn is_large(matrix: &Array) -> bool {
+    matrix.size().saturating_mul(matrix.shape().iter().copied().max().unwrap_or(0)) >= LARGE_SIDE.pow(3)
+}
+
 fn fourier(call: Call<'_>) -> Outcome<Value> {
     let (array, [transform, axes, real_len]) = (Object::expect(call.receiver)?.numbers()?, call.exactly()?);
     let transform = match name(transform)?.as_str() {
@@ -39,7 +48,12 @@ fn fourier(call: Call<'_>) -> Outcome<Value> {
         other => bail!(Argument, "{other} is not a transform"),
     };
     let (axes, real_len) = (arguments::shape(&[axes])?, size(real_len)?);
-    compute(|| array.fourier(transform, &axes, real_len)).map(Object::numeric)
+    // The CPU's transforms stop between rows, and a GPU's are only queued.
+    let longest = axes.iter().filter_map(|&axis| array.shape().get(axis)).fold(real_len, |most, &len| most.max(len));
+    compute_aside(array.device() == Device::Cpu && longest >= LONG_TRANSFORM, move || {
+        array.fourier(transform, &axes, real_len)
+    })
+    .map(Object::numeric)
 }
 
 /// Takes a name, and the fields of its `Decomposition`.
@@ -56,14 +70,23 @@ fn decompose(call: Call<'_>) -> Outcome<Value> {
         "eig" => Decomposition::Eig { left: flag(first), right: flag(second) },
         other => bail!(Argument, "{other} is not a decomposition"),
     };
-    Ok(ruby().ary_from_iter(compute(|| matrix.decompose(wanted))?.into_iter().map(Object::numeric)).as_value())
+    // On a GPU the direct methods are only queued, but the iterative ones wait for their steps.
+    let is_iterative =
+        matches!(wanted, Decomposition::Eigh { .. } | Decomposition::Svd { .. } | Decomposition::Eig { .. });
+    let results = compute_aside((is_iterative || matrix.device() == Device::Cpu) && is_large(&matrix), move || {
+        matrix.decompose(wanted)
+    })?;
+    Ok(ruby().ary_from_iter(results.into_iter().map(Object::numeric)).as_value())
 }
 
 fn substitute(call: Call<'_>) -> Outcome<Value> {
     let (matrix, [sides, is_lower, has_unit_diagonal]) = (Object::expect(call.receiver)?.numbers()?, call.exactly()?);
     let (sides, is_lower, has_unit_diagonal) =
         (Object::expect(sides)?.numbers()?, is_lower.to_bool(), has_unit_diagonal.to_bool());
-    compute(|| matrix.substitute(&sides, is_lower, has_unit_diagonal)).map(Object::numeric)
+    compute_aside(matrix.device() == Device::Cpu && is_large(&sides), move || {
+        matrix.substitute(&sides, is_lower, has_unit_diagonal)
+    })
+    .map(Object::numeric)
 }
 
 /// Fills the receiver with `:uniform` or `:normal` draws, or with `:words`, from a given word of a stream on.

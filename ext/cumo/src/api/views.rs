@@ -3,9 +3,9 @@
 use cumo_array::Array;
 use cumo_ir::{Result, bail};
 use magnus::value::{Qtrue, ReprValue};
-use magnus::{RArray, Value};
+use magnus::{RArray, RString, Value};
 
-use crate::boundary::{Call, Outcome, compute};
+use crate::boundary::{Call, Outcome, compute, inspect};
 use crate::convert::subscripts::{subscripts, wrap};
 use crate::convert::{arguments, class_name, numbers, operands};
 use crate::object::Object;
@@ -86,7 +86,7 @@ fn diagonal(call: Call<'_>) -> Outcome<Value> {
                     Some([numbers::integer(arguments::entry(pair, 0))?, numbers::integer(arguments::entry(pair, 1))?]);
             }
             None if offset.is_none() => offset = Some(numbers::integer(given)?),
-            _ => bail!(Argument, "expected an offset and an Array of two axes, not {}", given.inspect()),
+            _ => bail!(Argument, "expected an offset and an Array of two axes, not {}", inspect(given)?),
         }
     }
     view(call, &|array| array.diagonal(offset.unwrap_or(0), axes))
@@ -112,9 +112,7 @@ fn extents(call: Call<'_>) -> Outcome<Vec<Option<i64>>> {
     if call.arguments.is_empty() {
         return Err(call.wrong_count(1, usize::MAX));
     }
-    if let Some(&other) =
-        arguments::spread(call.arguments).iter().find(|item| item.respond_to("to_str", false).unwrap_or(false))
-    {
+    if let Some(&other) = arguments::spread(call.arguments).iter().find(|&&item| RString::from_value(item).is_some()) {
         bail!(Argument, "an extent must be an Integer or nil, not {}", class_name(other));
     }
     optional_integers(call.arguments)

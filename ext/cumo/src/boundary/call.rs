@@ -1,7 +1,7 @@
 //! One call from Ruby: its arguments, and what becomes of its failure.
 
 use std::collections::HashSet;
-use std::ffi::c_int;
+use std::ffi::{CStr, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
@@ -9,10 +9,10 @@ use cumo_ir::{bail, error, stats};
 use magnus::r_hash::ForEach;
 use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
-use magnus::{RHash, Symbol, Value};
+use magnus::{RClass, RHash, RModule, Symbol, Value};
 use rb_sys::VALUE;
 
-use super::{Outcome, ruby, value};
+use super::{Outcome, inspect, ruby, value};
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
@@ -58,19 +58,18 @@ impl<'a> Call<'a> {
 
     /// Such as `Cumo::DFloat#sum`, or `Cumo::NMath.sqrt`.
     pub(super) fn method_name(&self) -> String {
-        // SAFETY: the call's frame is Ruby's current one, and the receiver is live.
-        let (name, owner) = unsafe {
-            let is_module = magnus::RModule::from_value(self.receiver).is_some()
-                || magnus::RClass::from_value(self.receiver).is_some();
+        let is_module = RModule::from_value(self.receiver).is_some() || RClass::from_value(self.receiver).is_some();
+        // SAFETY: the call's frame is Ruby's current one, the receiver is live, and names end in NUL.
+        unsafe {
+            let text =
+                |name: *const c_char| if name.is_null() { "".into() } else { CStr::from_ptr(name).to_string_lossy() };
             let owner = if is_module {
-                format!("{}.", self.receiver.inspect())
+                format!("{}.", text(rb_sys::rb_class2name(self.receiver.as_raw())))
             } else {
                 format!("{}#", self.receiver.classname())
             };
-            (rb_sys::rb_frame_callee(), owner)
-        };
-        // SAFETY: it is the ID of the running method.
-        if name == 0 { owner } else { format!("{owner}{}", value(unsafe { rb_sys::rb_id2sym(name) })) }
+            owner + &text(rb_sys::rb_id2name(rb_sys::rb_frame_callee()))
+        }
     }
 }
 
@@ -85,7 +84,7 @@ fn read_keywords(hash: RHash, names: &[&str], found: &mut [Option<Value>]) -> Ou
         Ok(ForEach::Continue)
     })?;
     match unknown {
-        Some(key) => bail!(Argument, "unknown keyword: {}", key.inspect()),
+        Some(key) => bail!(Argument, "unknown keyword: {}", inspect(key)?),
         None => Ok(()),
     }
 }
@@ -99,15 +98,20 @@ pub(super) static WARNS_OF_WAITS: LazyLock<bool> = LazyLock::new(|| switch("CUMO
 pub(super) static WARNS_ONCE: LazyLock<bool> = LazyLock::new(|| switch("CUMO_SHOW_WARNING_ONCE", true));
 
 #[cold]
-fn warn_of_wait(call: Call<'_>) {
+fn warn_of_wait(call: Call<'_>) -> Outcome<()> {
     static WARNED: LazyLock<Mutex<HashSet<String>>> = LazyLock::new(Mutex::default);
     let method = call.method_name();
     if !*WARNS_ONCE || WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert(method.clone()) {
         let line = format!("Warning: {method} makes the host wait for the device\n");
-        // SAFETY: `rb_gv_get` takes any name. A failure to write a warning is not the caller's.
-        let _ = value(unsafe { rb_sys::rb_gv_get(c"$stderr".as_ptr()) })
-            .funcall::<_, _, Value>("write", (ruby().str_new(&line),));
+        // SAFETY: `rb_gv_get` takes any name.
+        let stream = value(unsafe { rb_sys::rb_gv_get(c"$stderr".as_ptr()) });
+        match stream.funcall::<_, _, Value>("write", (ruby().str_new(&line),)) {
+            // A stream that is closed is not the caller's failure, but an interrupt is theirs.
+            Err(why) if !why.is_kind_of(ruby().exception_io_error()) => return Err(why.into()),
+            _ => {}
+        }
     }
+    Ok(())
 }
 
 /// Runs a method's body. Its failure or panic is raised once no Rust frame is left to jump over.
@@ -128,13 +132,12 @@ pub unsafe fn enter(
     };
     let call = Call { receiver: value(receiver), arguments };
     let downloads = WARNS_OF_WAITS.then(|| stats::DOWNLOADS.get());
-    let exception = match catch_unwind(AssertUnwindSafe(|| body(call))) {
-        Ok(Ok(result)) => {
-            if downloads.is_some_and(|before| stats::DOWNLOADS.get() != before) {
-                warn_of_wait(call);
-            }
-            return result.as_raw();
-        }
+    let warned = |result| match downloads {
+        Some(before) if stats::DOWNLOADS.get() != before => warn_of_wait(call).map(|()| result),
+        _ => Ok(result),
+    };
+    let exception = match catch_unwind(AssertUnwindSafe(|| body(call).and_then(warned))) {
+        Ok(Ok(result)) => return result.as_raw(),
         Ok(Err(failure)) => failure.into_exception(call),
         Err(panic) => super::Failure::from_panic(panic).into_exception(call),
     };

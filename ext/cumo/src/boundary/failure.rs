@@ -3,9 +3,12 @@
 use std::any::Any;
 
 use cumo_ir::{Error, ErrorKind, error};
-use magnus::{ExceptionClass, TryConvert};
+use magnus::error::ErrorType;
+use magnus::rb_sys::AsRawValue;
+use magnus::value::ReprValue;
+use magnus::{Exception, TryConvert};
 
-use super::{Call, protect, value};
+use super::{Call, protect, ruby, value};
 
 pub type Outcome<T> = Result<T, Failure>;
 
@@ -60,14 +63,24 @@ impl Failure {
 
     #[cold]
     pub(super) fn into_exception(self, call: Call<'_>) -> magnus::Error {
-        let error = match self {
-            Failure::Rubys(exception) => return exception,
-            Failure::Ours(error) => error,
+        let (class, message) = match self {
+            Failure::Rubys(error) => match error.error_type() {
+                ErrorType::Error(class, message) => (Ok(class.as_value()), message.to_string()),
+                _ => return error,
+            },
+            Failure::Ours(error) => (
+                // SAFETY: the path ends in NUL.
+                protect(|| value(unsafe { rb_sys::rb_path2class(class_path(error.kind()).as_ptr()) })),
+                format!("{}: {error}", call.method_name()),
+            ),
         };
-        // SAFETY: the path ends in NUL.
-        match protect(|| value(unsafe { rb_sys::rb_path2class(class_path(error.kind()).as_ptr()) })) {
-            Ok(class) => ExceptionClass::try_convert(class)
-                .map_or_else(|why| why, |class| magnus::Error::new(class, format!("{}: {error}", call.method_name()))),
+        // Making an exception calls Ruby, which may deliver an interrupt in its place. magnus would abort on that.
+        let made = class.and_then(|class| {
+            // SAFETY: the class is an exception's, and the message a String.
+            protect(|| value(unsafe { rb_sys::rb_exc_new_str(class.as_raw(), ruby().str_new(&message).as_raw()) }))
+        });
+        match made.and_then(|exception| Ok(Exception::try_convert(exception)?)) {
+            Ok(exception) => exception.into(),
             Err(failure) => failure.into_exception(call),
         }
     }

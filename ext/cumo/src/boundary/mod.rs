@@ -2,15 +2,19 @@
 
 #[macro_use]
 mod definition;
+mod aside;
 mod call;
 mod failure;
+mod forking;
 mod waiting;
 
+pub use aside::compute_aside;
 pub use call::{Call, enter, switch};
 pub use definition::*;
 pub use failure::{Failure, Outcome};
+pub use forking::when_alone;
 use magnus::rb_sys::{AsRawValue, FromRawValue};
-use magnus::{Ruby, Value};
+use magnus::{RString, Ruby, TryConvert, Value};
 use rb_sys::VALUE;
 pub use waiting::compute;
 
@@ -19,7 +23,7 @@ pub fn start() {
     std::panic::set_hook(Box::new(|_| {}));
     std::sync::LazyLock::force(&call::WARNS_OF_WAITS);
     std::sync::LazyLock::force(&call::WARNS_ONCE);
-    waiting::start();
+    cumo_ir::patience::hurry();
 }
 
 #[inline]
@@ -49,6 +53,15 @@ pub fn boolean(truth: bool) -> Value {
 #[inline]
 pub fn protect(calls: impl FnOnce() -> Value) -> Outcome<Value> {
     Ok(value(magnus::rb_sys::protect(|| calls().as_raw())?))
+}
+
+/// Unlike magnus's, it does not swallow an interrupt that arrives meanwhile.
+pub fn inspect(given: Value) -> Outcome<String> {
+    // SAFETY: it is live.
+    let text = protect(|| value(unsafe { rb_sys::rb_inspect(given.as_raw()) }))?;
+    let text = RString::try_convert(text)?;
+    // SAFETY: the text is copied at once.
+    Ok(unsafe { text.to_string_lossy() }.into_owned())
 }
 
 pub fn list(items: &[Value]) -> Value {

@@ -3,7 +3,6 @@
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use cumo_array::pressure::{self, Collection};
@@ -12,27 +11,13 @@ use cumo_ir::{Error, ErrorKind, Result, patience};
 use magnus::value::ReprValue;
 use magnus::{Value, kwargs};
 
+use super::forking::Unlocked;
 use super::{Failure, Outcome, nil, protect, ruby};
 
 /// Work that is interrupted starts again, so each try ignores interrupts for twice as long as the one before.
 const FIRST_GRACE: Duration = Duration::from_millis(20);
 /// `RB_NOGVL_INTR_FAIL`, without which an interrupt would jump over Rust frames, and `RB_NOGVL_UBF_ASYNC_SAFE`.
 const NOGVL_FLAGS: i32 = 1 | 2;
-
-static UNLOCKED_THREADS: AtomicUsize = AtomicUsize::new(0);
-
-pub(super) fn start() {
-    /// A child would inherit the locks that such a thread holds, and not the thread.
-    unsafe extern "C" fn before_fork() {
-        while UNLOCKED_THREADS.load(Ordering::Acquire) > 0 {
-            std::thread::sleep(Duration::from_micros(100));
-        }
-    }
-
-    patience::hurry();
-    // SAFETY: the handler only waits, and the extension is never unloaded.
-    unsafe { libc::pthread_atfork(Some(before_fork), None, None) };
-}
 
 /// Runs work that may be run more than once, and that must not call Ruby.
 #[inline]
@@ -107,12 +92,12 @@ fn without_lock(work: &mut dyn FnMut() -> Result<()>, grace: Duration) -> Outcom
             unsafe { rb_sys::rb_thread_check_ints() };
             nil()
         })?;
+        let mut unlocked = Some(Unlocked::after_forks()?);
         let (interrupt, mut outcome) = (Interrupt::after(grace), None);
         let mut task: &mut dyn FnMut() = &mut || {
             outcome = Some(catch_unwind(AssertUnwindSafe(|| patience::while_waiting(&interrupt, &mut *work))));
-            UNLOCKED_THREADS.fetch_sub(1, Ordering::Release);
+            unlocked.take();
         };
-        UNLOCKED_THREADS.fetch_add(1, Ordering::Relaxed);
         // SAFETY: the task catches panics and does not call Ruby, and raising the interrupt is one atomic store.
         unsafe {
             rb_sys::rb_nogvl(
@@ -123,10 +108,9 @@ fn without_lock(work: &mut dyn FnMut() -> Result<()>, grace: Duration) -> Outcom
                 NOGVL_FLAGS,
             )
         };
-        match outcome {
-            Some(outcome) => return outcome.map_err(Failure::from_panic),
-            // An interrupt came first, so the task never ran.
-            None => UNLOCKED_THREADS.fetch_sub(1, Ordering::Relaxed),
-        };
+        // If an interrupt came first, the task never ran.
+        if let Some(outcome) = outcome {
+            return outcome.map_err(Failure::from_panic);
+        }
     }
 }

@@ -11,8 +11,19 @@ use smallvec::SmallVec;
 
 use super::class_name;
 use super::numbers::{self, fixnum};
-use crate::boundary::{Call, Outcome, nil, protect, ruby, value};
+use crate::boundary::{Call, Outcome, inspect, nil, protect, ruby, value};
 use crate::object::Object;
+
+static SEQUENCE: LazyLock<rb_sys::VALUE> = LazyLock::new(|| {
+    // SAFETY: every supported Ruby has the class, and never moves its own.
+    unsafe { rb_sys::rb_path2class(c"Enumerator::ArithmeticSequence".as_ptr()) }
+});
+
+/// Looks up what would otherwise call Ruby under a lock, where a collection in another Ractor could wait for ever.
+pub fn start() {
+    LazyLock::force(&SEQUENCE);
+    LazyLock::force(&DEVICE_KEY);
+}
 
 /// The arguments, or the elements of the one Array among them: as many as there can be axes, and one more.
 pub fn spread(arguments: &[Value]) -> SmallVec<[Value; extent::MAX_AXES + 1]> {
@@ -48,10 +59,6 @@ pub fn shape(arguments: &[Value]) -> Outcome<Shape> {
 
 /// The ends, the step and whether the last is excluded, of a Range or an arithmetic sequence.
 pub fn range_parts(given: Value) -> Outcome<Option<([Value; 3], bool)>> {
-    static SEQUENCE: LazyLock<rb_sys::VALUE> = LazyLock::new(|| {
-        // SAFETY: every supported Ruby has the class, and never moves its own.
-        unsafe { rb_sys::rb_path2class(c"Enumerator::ArithmeticSequence".as_ptr()) }
-    });
     // SAFETY: both are live.
     if !given.is_kind_of(ruby().class_range()) && unsafe { rb_sys::rb_obj_class(given.as_raw()) } != *SEQUENCE {
         return Ok(None);
@@ -69,7 +76,7 @@ pub fn range_parts(given: Value) -> Outcome<Option<([Value; 3], bool)>> {
 pub fn range(given: Value) -> Outcome<Option<Range>> {
     let Some(([first, last, step], excludes_last)) = range_parts(given)? else { return Ok(None) };
     if Integer::from_value(step).is_none() {
-        bail!(Argument, "the step must be an Integer, not {}", step.inspect());
+        bail!(Argument, "the step must be an Integer, not {}", inspect(step)?);
     }
     let end = |end: Value| if end.is_nil() { Ok(None) } else { numbers::integer(end).map(Some) };
     Ok(Some(Range { first: end(first)?, last: end(last)?, excludes_last, step: numbers::integer(step)? }))
@@ -90,7 +97,7 @@ fn axes(given: &[Value], ndim: usize) -> Outcome<Axes> {
             axes = (first..=last)
                 .try_fold(axes, |axes, axis| axes.with(if axis < 0 { axis - ndim as i64 } else { axis }, ndim))?;
         } else {
-            bail!(Dimension, "{} is not an axis", item.inspect());
+            bail!(Dimension, "{} is not an axis", inspect(item)?);
         }
     }
     Ok(axes)

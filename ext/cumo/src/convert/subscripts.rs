@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::lists::{self, Survey};
 use super::operands::keeps_cumos_quirks;
 use super::{arguments, numbers};
-use crate::boundary::{Outcome, compute};
+use crate::boundary::{Outcome, compute, inspect};
 use crate::object::{Handle, Kind, Object};
 
 pub type Subscripts = SmallVec<[Subscript; 3]>;
@@ -70,6 +70,6 @@ fn subscript(given: Value, kind: Kind) -> Outcome<Subscript> {
         Some("rest" | "~") => Subscript::Rest,
         Some("reduce" | "sum" | "+") => Subscript::Marked,
         None if numbers::numeric(given)?.is_some() => Subscript::At(numbers::integer(given)?),
-        _ => bail!(Index, "{} is not a subscript", given.inspect()),
+        _ => bail!(Index, "{} is not a subscript", inspect(given)?),
     })
 }

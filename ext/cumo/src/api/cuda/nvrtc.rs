@@ -8,7 +8,7 @@ use magnus::{RArray, TryConvert, Value};
 
 use super::driver::{on_handle, slowly};
 use super::{binary, handle, text};
-use crate::boundary::{Call, Outcome, list, nil};
+use crate::boundary::{Call, Outcome, list, nil, ruby};
 use crate::convert::arguments::entry;
 use crate::convert::numbers::from_integer;
 
@@ -19,6 +19,8 @@ pub fn define(nvrtc: Value) {
         "nvrtcCompileProgram" => compile,
         "nvrtcDestroyProgram" => |call| on_handle(call, direct::program_destroy).map(|()| nil()),
         "nvrtcGetPTX" => |call| on_handle(call, |program| direct::with_program(program, Unit::ptx)).map(|ptx| binary(&ptx)),
+        "cubin" => |call| on_handle(call, |program| direct::with_program(program, Unit::cubin)).map(|cubin| binary(&cubin)),
+        "architecture_for" => architecture_for,
         "nvrtcGetProgramLog" => |call| on_handle(call, |program| direct::with_program(program, Unit::log)).map(|log| binary(&log)),
     });
 }
@@ -32,6 +34,11 @@ fn version(call: Call<'_>) -> Outcome<Value> {
     call.exactly::<0>()?;
     let (major, minor) = compiler::version()?;
     Ok(list(&[major, minor].map(|number| from_integer(number.into()))))
+}
+
+fn architecture_for(call: Call<'_>) -> Outcome<Value> {
+    let [capability] = call.exactly()?;
+    Ok(ruby().str_new(&compiler::architecture_for(u32::try_convert(capability)?)?).as_value())
 }
 
 fn create(call: Call<'_>) -> Outcome<Value> {

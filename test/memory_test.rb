@@ -1,0 +1,73 @@
+# frozen_string_literal: true
+
+require "test_helper"
+
+class MemoryTest < CumoTest
+  # Limits the device to about 600 MB more than it has taken.
+  CAPPED = <<~RUBY
+    Cumo::DFloat.new(1 << 20).seq.sum.to_f
+    Process.setrlimit(:AS, (File.read("/proc/self/status")[/VmSize:\\s+(\\d+)/, 1].to_i << 10) + (600 << 20)) if Cumo.device == "cpu"
+    full = Cumo.device == "cpu" ? NoMemoryError : Cumo::CUDA::OutOfMemoryError
+  RUBY
+
+  def capped(code)
+    skip "needs /proc" unless File.exist?("/proc/self/status")
+    run_ruby(CAPPED + code, env: { "CUMO_MEMORY_LIMIT" => "600M", "CUMO_NUM_THREADS" => "2" })
+  end
+
+  def test_an_impossible_size_leaves_the_library_usable
+    GC.start
+    used = Cumo::CUDA::MemoryPool.used_bytes
+    error = assert_raises(gpu? ? Cumo::CUDA::OutOfMemoryError : NoMemoryError) { DFloat.new((2**61) - 1).allocate }
+
+    assert_includes error.message, "#{(2**64) - 8} bytes"
+    assert_operator Cumo::CUDA::MemoryPool.used_bytes, :<=, used
+    assert_equal 3, DFloat.new(3).seq.sum.to_f
+  end
+
+  def test_memory_counts_toward_collection
+    output = run_ruby(<<~RUBY)
+      peaks = Array.new(1024) do
+        Cumo::UInt8.new(1 << 20).allocate
+        [Cumo::CUDA::MemoryPool.total_bytes, Cumo.stats[:live_bytes]].max
+      end
+      p peaks.max >> 20
+    RUBY
+
+    assert_includes 1...256, Integer(output)
+  end
+
+  def test_filling_a_cap_keeps_every_array_and_recovers
+    message, kept, again = capped(<<~RUBY).lines(chomp: true)
+      held = []
+      begin
+        20.times { |i| held << Cumo::Int32.new(16 << 20).seq(i).tap { |array| Cumo.synchronize(array) } }
+      rescue full => e
+        puts e.message
+      end
+      p held.size > 4 && held.each_with_index.all? { |array, i| array[-1].to_i == (16 << 20) - 1 + i }
+      held.clear
+      p Cumo::Int32.new(64 << 20).seq.tap { |array| Cumo.synchronize(array) }.max.to_i
+    RUBY
+
+    assert_match(/#{64 << 20} bytes/, message)
+    assert_equal ["true", ((64 << 20) - 1).to_s], [kept, again]
+  end
+
+  def test_each_kind_of_work_fails_cleanly_at_a_cap
+    outcomes = capped(<<~RUBY).split
+      a = Cumo::DFloat.new(7000, 7000).seq.tap { |array| Cumo.synchronize(array) }
+      works = [-> { a + 1 }, -> { a.cumsum }, -> { a.sort }, -> { a.sort_index }, -> { a[a > 1].dup }, -> { a.dot(a) },
+               -> { a.concatenate(a) }, -> { Cumo::FFT.fft(a) }, -> { Cumo::Linalg.svd(a) }, -> { a.transpose.dup }]
+      works.each do |work|
+        Cumo.synchronize(work.call)
+        puts "done"
+      rescue full
+        puts "refused"
+      end
+      p a[1, 0].to_i, a.sum.to_i
+    RUBY
+
+    assert_equal (["refused"] * 10) + ["7000", (0...(7000**2)).sum.to_s], outcomes
+  end
+end

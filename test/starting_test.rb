@@ -1,0 +1,73 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "tmpdir"
+
+# What is paid once: loading the library, and making kernels.
+class StartingTest < CumoTest
+  def adam(steps)
+    x, m, v = Array.new(3) { SFloat.new(2000).rand }
+    (1..steps).each do |t|
+      gradient = 2 * (x - 3)
+      m = (0.9 * m) + (0.1 * gradient)
+      v = (0.999 * v) + (0.001 * (gradient**2))
+      x -= 0.01 * (m / (1 - (0.9**t))) / (NMath.sqrt(v / (1 - (0.999**t))) + 1e-8)
+    end
+    x.mean.to_f
+  end
+
+  # The logistic equation, whose solutions all tend to 3.
+  def runge_kutta(steps, step = 0.01)
+    y = DFloat.new(2000).rand(0.5, 5)
+    slope = ->(at) { at * (1 - (at / 3)) }
+    steps.times do
+      k1 = slope[y]
+      k2 = slope[y + (step / 2 * k1)]
+      k3 = slope[y + (step / 2 * k2)]
+      k4 = slope[y + (step * k3)]
+      y += step / 6 * (k1 + (2 * k2) + (2 * k3) + k4)
+    end
+    y.mean.to_f
+  end
+
+  # Two clouds, around 2 and 4.
+  def kmeans(steps)
+    points = (SFloat.new(1200, 2).rand_norm * 0.1) + (2 + (2 * (SFloat.new(1200, 1).seq % 2)))
+    centres = SFloat[[0, 0], [5, 5]]
+    steps.times do
+      distances = ((points[true, :new, true] - centres[:new, true, true])**2).sum(axis: 2)
+      members = SFloat.cast(distances.argmin(axis: 1)[true, :new].eq(Int32[[0, 1]]))
+      centres = members.transpose.dot(points) / members.sum(axis: 0)[true, :new]
+    end
+    centres.mean.to_f
+  end
+
+  %i[adam runge_kutta kmeans].each do |loop|
+    define_method("test_#{loop}_settles_on_a_fixed_set_of_kernels") do
+      NArray.srand(1)
+
+      assert_operator counted { send(loop, 200) }[:kernels], :<=, 32
+      assert_operator counted { assert_in_delta 3, send(loop, 10_000), 0.02 }[:kernels], :<=, 2
+    end
+  end
+
+  def test_a_second_run_compiles_nothing
+    skip_without_gpu
+    script = "Cumo::SFloat.new(50_000).rand.then { |a| (a * a).cumsum.sort.sum.to_f }; p Cumo.stats[:compiles]"
+    Dir.mktmpdir do |directory|
+      first, second = Array.new(2) { Integer(run_ruby(script, env: { "CUMO_CACHE_DIR" => directory })) }
+
+      assert_equal [true, 0], [first > 0, second]
+    end
+  end
+
+  def test_only_the_first_array_looks_for_cuda
+    skip "needs glibc's loader" unless RUBY_PLATFORM.match?(/linux(-gnu)?\z/)
+    looked = ["nil", "Cumo::SFloat[1]"].map do |code|
+      _, trace, = capture_ruby("-rcumo/narray", "-e", code, env: { "LD_DEBUG" => "libs", "CUMO_DEVICE" => "auto" })
+      trace.b.include?("libcuda.so")
+    end
+
+    assert_equal [false, true], looked
+  end
+end

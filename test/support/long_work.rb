@@ -1,0 +1,21 @@
+# frozen_string_literal: true
+
+require "cumo/narray"
+
+# Each kind of work that can take long. An entry makes its input, and gives that and the work.
+module LongWork
+  def self.stored(type, *shape) = type.new(*shape).rand.tap { |array| Cumo.synchronize(array) }
+
+  def self.on(type, *shape, &work) = -> { stored(type, *shape).then { |input| [input, -> { work.call(input) }] } }
+
+  KINDS = {
+    "reduction" => on(Cumo::DFloat, 1 << 19) { |a| Cumo::NMath.sin(a[true, :new] * a).sum },
+    "elementwise" => on(Cumo::DFloat, 1 << 25) { |a| Cumo::NMath.bessel_jn(3000, a + 4000) },
+    "scan" => on(Cumo::DFloat, 1 << 25) { |a| Cumo::NMath.bessel_jn(3000, a + 4000).cumsum },
+    "sort" => on(Cumo::DFloat, 1 << 26, &:sort_index),
+    "gemm" => on(Cumo::DFloat, 8000, 8000) { |a| a.dot(a) },
+    "fft" => on(Cumo::SComplex, 16_777_259) { |a| Cumo::FFT.fft(a) },
+    "svd" => on(Cumo::DFloat, 4000, 4000) { |a| Cumo::Linalg.svd(a) },
+    "eig" => on(Cumo::DFloat, 4000, 4000) { |a| Cumo::Linalg.eig(a) }
+  }.freeze
+end
