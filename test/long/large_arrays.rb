@@ -2,7 +2,7 @@
 
 require "test_helper"
 
-# Every family of kernels beyond 2**32 elements. It needs 16 GB on the device.
+# Every family of kernels beyond 2**32 elements. It needs 18 GB on the device.
 class LargeArraysTest < CumoTest
   SIDE = 65_539
   SIZE = SIDE * SIDE

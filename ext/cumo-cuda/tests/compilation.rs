@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use cumo_cuda::runtime::compiler::Compiler;
-use cumo_ir::routines::{Bincount, Positions, Routine, Sort, SparseProduct};
+use cumo_ir::routines::{Bincount, Positions, Routine, Search, Sort, SparseProduct};
 use cumo_ir::*;
 
 const HOPPER: u32 = 90;
@@ -224,11 +224,32 @@ fn every_routine() {
                 output: 0,
                 positions: Some(position),
             }));
+            let (after_equals, positions) = (false, position);
+            routines.push(Routine::Search(Search {
+                dtype,
+                sorted: 0,
+                len: 1,
+                values: 0,
+                count: 1,
+                after_equals,
+                positions,
+                output: 0,
+            }));
         }
     }
-    for dtype in [DType::UInt32, DType::UInt64, DType::SFloat, DType::DFloat] {
+    let values = [DType::Int8, DType::UInt16, DType::Int32, DType::UInt64];
+    for (dtype, values_dtype) in [DType::UInt32, DType::UInt64, DType::SFloat, DType::DFloat].into_iter().zip(values) {
         let weights = dtype.is_inexact().then_some(0);
-        routines.push(Routine::Bincount(Bincount { values: 0, rows: 1, len: 1, bins: 1, weights, dtype, output: 0 }));
+        routines.push(Routine::Bincount(Bincount {
+            values: 0,
+            values_dtype,
+            rows: 1,
+            len: 1,
+            bins: 1,
+            weights,
+            dtype,
+            output: 0,
+        }));
     }
     for dtype in DType::ALL.into_iter().filter(|dtype| dtype.is_inexact()) {
         let [slot_columns, slot_values, starts, columns, values, dense, output] = [0; 7];

@@ -31,7 +31,7 @@ pub struct Sort {
 /// For each of `count` values, how many of `len` sorted elements come before it. NaN comes after every number.
 #[derive(Clone, Copy, Debug)]
 pub struct Search {
-    /// Int32, Int64, UInt64, SFloat or DFloat.
+    /// An integer or a float.
     pub dtype: DType,
     pub sorted: Address,
     pub len: usize,
@@ -57,11 +57,12 @@ pub struct Positions {
     pub output: Address,
 }
 
-/// For each row of `[rows, len]` Int64 values, all in `0..bins`, fills a row of `[rows, bins]` with their counts or
+/// For each row of `[rows, len]` integers, all in `0..bins`, fills a row of `[rows, bins]` with their counts or
 /// with the sums of their weights. The same input gives the same bits.
 #[derive(Clone, Copy, Debug)]
 pub struct Bincount {
     pub values: Address,
+    pub values_dtype: DType,
     pub rows: usize,
     pub len: usize,
     pub bins: usize,

@@ -50,8 +50,7 @@ impl Array {
         device.check_same(values.device())?;
         let dtype = match self.dtype().upcast(values.dtype()) {
             dtype if dtype.is_complex() => bail!(Type, "{dtype} has no order to search by"),
-            DType::UInt32 => DType::Int64,
-            dtype if dtype.bits() < 32 => DType::Int32,
+            DType::Bit => DType::UInt8,
             dtype => dtype,
         };
         let positions = DType::for_positions(len + 1);
@@ -81,6 +80,9 @@ impl Array {
         let Some((&len, leading)) = self.shape().split_last().filter(|_| self.size() > 0) else {
             bail!(Shape, "can't count an array of shape {:?}", self.shape());
         };
+        if !self.dtype().is_integer() {
+            bail!(Type, "can't count values of {}", self.dtype());
+        }
         // A snapshot, since another thread may write the array between the check and the count.
         let values = self.dup()?;
         values.settle_if_pending()?;
@@ -103,10 +105,11 @@ impl Array {
             self.device().check_same(weights.device())?;
             weights.cast(dtype)?.broadcast_to(self.shape())?.pinned()
         });
-        let (weights, values) = (weights.transpose()?, values.cast(DType::Int64)?.pinned()?);
+        let (weights, values) = (weights.transpose()?, values.pinned()?);
         let output = Block::uninitialised(self.device(), dtype, extent::element_count(&shape)?)?;
         let routine = Bincount {
             values: values.address(),
+            values_dtype: self.dtype(),
             rows: self.size() / len,
             len,
             bins,

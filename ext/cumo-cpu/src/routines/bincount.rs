@@ -17,21 +17,37 @@ const ELEMENTS_PER_PART: usize = 1 << 18;
 /// # Safety
 /// As for [`super::call`].
 pub unsafe fn run(job: &Bincount, threads: usize, interrupt: &Interrupt) -> Result<()> {
-    let weights = job.weights.unwrap_or(0);
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller's promise. No value is negative, so only their width matters.
     unsafe {
-        match job.dtype {
-            DType::UInt32 => tally::<u64, u32>(job, threads, interrupt, |_| 1),
-            DType::UInt64 => tally::<u64, u64>(job, threads, interrupt, |_| 1),
-            DType::SFloat => tally::<f64, f32>(job, threads, interrupt, |i| (*(weights as *const f32).add(i)).into()),
-            _ => tally::<f64, f64>(job, threads, interrupt, |i| *(weights as *const f64).add(i)),
+        match job.values_dtype.size() {
+            1 => run_on::<u8>(job, threads, interrupt),
+            2 => run_on::<u16>(job, threads, interrupt),
+            4 => run_on::<u32>(job, threads, interrupt),
+            _ => run_on::<u64>(job, threads, interrupt),
         }
     }
 }
 
 /// # Safety
-/// As for [`super::call`]; `T` is the type of the output.
-unsafe fn tally<Sum: AsPrimitive<T> + AddAssign + Default, T: Copy + 'static>(
+/// As for [`super::call`]; `V` is as wide as the values.
+unsafe fn run_on<V: AsPrimitive<usize>>(job: &Bincount, threads: usize, interrupt: &Interrupt) -> Result<()> {
+    let weights = job.weights.unwrap_or(0);
+    // SAFETY: the caller's promise.
+    unsafe {
+        match job.dtype {
+            DType::UInt32 => tally::<V, u64, u32>(job, threads, interrupt, |_| 1),
+            DType::UInt64 => tally::<V, u64, u64>(job, threads, interrupt, |_| 1),
+            DType::SFloat => {
+                tally::<V, f64, f32>(job, threads, interrupt, |i| (*(weights as *const f32).add(i)).into())
+            }
+            _ => tally::<V, f64, f64>(job, threads, interrupt, |i| *(weights as *const f64).add(i)),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`run_on`]; `T` is the type of the output.
+unsafe fn tally<V: AsPrimitive<usize>, Sum: AsPrimitive<T> + AddAssign + Default, T: Copy + 'static>(
     job: &Bincount,
     threads: usize,
     interrupt: &Interrupt,
@@ -47,7 +63,7 @@ unsafe fn tally<Sum: AsPrimitive<T> + AddAssign + Default, T: Copy + 'static>(
         sums.fill(Sum::default());
         for index in row + first..row + len.min(first + len.div_ceil(parts)) {
             // SAFETY: the caller's promise.
-            sums[unsafe { *(job.values as *const i64).add(index) } as usize] += weight(index);
+            sums[unsafe { *(job.values as *const V).add(index) }.as_()] += weight(index);
         }
     })?;
     threads::for_each(rows, threads, interrupt, &|row| {

@@ -19,12 +19,17 @@ pub unsafe fn run(job: &Search, threads: usize, interrupt: &Interrupt) -> Result
     // SAFETY: the caller's promise.
     unsafe {
         match job.dtype {
+            DType::Int8 => on_side::<i8>(job, threads, interrupt),
+            DType::UInt8 => on_side::<u8>(job, threads, interrupt),
+            DType::Int16 => on_side::<i16>(job, threads, interrupt),
+            DType::UInt16 => on_side::<u16>(job, threads, interrupt),
+            DType::UInt32 => on_side::<u32>(job, threads, interrupt),
             DType::Int32 => on_side::<i32>(job, threads, interrupt),
             DType::Int64 => on_side::<i64>(job, threads, interrupt),
             DType::UInt64 => on_side::<u64>(job, threads, interrupt),
             DType::SFloat => on_side::<f32>(job, threads, interrupt),
             DType::DFloat => on_side::<f64>(job, threads, interrupt),
-            other => unreachable!("{other} is widened before a search"),
+            other => unreachable!("{other} is not searched"),
         }
     }
 }

@@ -1,7 +1,7 @@
 constexpr int PER_THREAD = 32, SHARED_BINS = 4096;
 
 // Adds to counts that start at zero. A block that lies in one row of few bins counts in shared memory first.
-KERNEL(THREADS) count(const i64 *values, u64 size, u64 len, u64 bins, Count *counts) {
+KERNEL(THREADS) count(const Value *values, u64 size, u64 len, u64 bins, Count *counts) {
   __shared__ u32 seen[SHARED_BINS];
   const u64 first = (u64)blockIdx.x * THREADS * PER_THREAD, end = least<u64>(size, first + THREADS * PER_THREAD);
   if (bins > SHARED_BINS || first / len != (end - 1) / len) {

@@ -14,12 +14,12 @@ fn count_type(job: &Bincount) -> DType {
     if job.weights.is_some() { DType::UInt64 } else { job.dtype }
 }
 
-pub(super) fn source(job: &Bincount) -> Source<2> {
+pub(super) fn source(job: &Bincount) -> Source<3> {
     let weight = if job.weights.is_some() { job.dtype } else { DType::SFloat };
     Source {
         name: "bincount",
         text: include_str!("bincount.cuh"),
-        types: [("Count", count_type(job)), ("Weight", weight)],
+        types: [("Value", job.values_dtype), ("Count", count_type(job)), ("Weight", weight)],
     }
 }
 
@@ -51,7 +51,7 @@ pub unsafe fn run(gpu: &'static Gpu, job: &Bincount) -> Result<()> {
         sort::run(
             gpu,
             &Sort {
-                dtype: DType::Int64,
+                dtype: job.values_dtype,
                 rows,
                 len,
                 input: values,
