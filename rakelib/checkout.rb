@@ -9,9 +9,21 @@ module Checkout
   CLAIM = File.join(TARGET, "first-ruby")
 
   class << self
-    def build = @build ||= Cumo::CargoBuild.new(first_ruby? ? TARGET : own_target)
+    def build
+      @build ||= Cumo::CargoBuild.new(first_ruby? ? TARGET : seed_target(File.join(TARGET, "ruby-#{RUBY_VERSION}")))
+    end
 
     def cargo(*arguments) = [build.environment, Cumo::CargoBuild.cargo, *arguments]
+
+    # Starts a target directory as a copy of the first Ruby's build, so that only what differs is compiled again.
+    def seed_target(directory)
+      seed = File.join(TARGET, "release")
+      if File.directory?(seed) && !File.directory?(directory)
+        FileUtils.mkdir_p(directory)
+        FileUtils.cp_r(seed, directory, preserve: true)
+      end
+      directory
+    end
 
     private
 
@@ -22,17 +34,6 @@ module Checkout
       FileUtils.mkdir_p(TARGET)
       File.write(CLAIM, RbConfig.ruby)
       true
-    end
-
-    # Starts as a copy of the first Ruby's build, so that only the crates that know Ruby are compiled again.
-    def own_target
-      directory = File.join(TARGET, "ruby-#{RUBY_VERSION}")
-      seed = File.join(TARGET, "release")
-      if File.directory?(seed) && !File.directory?(directory)
-        FileUtils.mkdir_p(directory)
-        FileUtils.cp_r(seed, directory, preserve: true)
-      end
-      directory
     end
   end
 end

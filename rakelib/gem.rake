@@ -1,29 +1,30 @@
 # frozen_string_literal: true
 
-require "tmpdir"
-require_relative "../lib/cumo/version"
-
-source_gem = File.expand_path("../pkg/cumo-rs-#{Cumo::VERSION}.gem", __dir__)
+require_relative "installation"
+require_relative "packages"
 
 desc "Build the source gem into pkg/"
-task gem: :sig do
-  mkdir_p "pkg"
-  ruby "-rrubygems/gem_runner", "-e", "Gem::GemRunner.new.run(ARGV)", "build", "cumo-rs.gemspec", "--output", source_gem
-end
+task(gem: %i[sig reference]) { Packages.build(Packages.source) }
 
 namespace :gem do
-  desc "Install the gem in an empty directory outside the checkout, and run the demo from there"
-  task check: :gem do
-    Dir.mktmpdir("cumo-rs") do |directory|
-      home = File.join(directory, "gems")
-      isolated = { "GEM_HOME" => home, "RUBYLIB" => nil, "RUBYOPT" => nil, "CARGO_TARGET_DIR" => nil }
-      sh isolated, RbConfig.ruby, "-rrubygems/gem_runner", "-e", "Gem::GemRunner.new.run(ARGV)",
-         "install", "--local", "--no-document", source_gem, chdir: directory
-      leftovers = Dir.glob("**/{target*/,*.rlib}", base: home)
-      abort "the installed gem holds a build tree: #{leftovers.first}" if leftovers.any?
+  desc "Build a gem that needs neither Rust nor libclang into pkg/, for each Ruby that has compiled this checkout"
+  task(native: %i[compile sig reference]) { Packages.build(Packages.native) }
 
-      cp_r "examples", directory
-      sh isolated, RbConfig.ruby, "examples/demo.rb", chdir: directory
+  desc "Install in each way, in an empty directory outside the checkout, and run the demo from there"
+  task check: %w[check:source check:git check:native]
+
+  namespace :check do
+    task source: :gem do
+      Installation.try { |place| place.install_gem(Packages.path_of(Packages.source)) }
+    end
+
+    # It installs the last commit. The crates from other sources are built already, and need not be again.
+    task :git do
+      Installation.try { |place| place.install_from_git(Checkout.seed_target(File.join(place.directory, "build"))) }
+    end
+
+    task native: "gem:native" do
+      Installation.try { |place| place.install_gem(Packages.path_of(Packages.native), with_tools: false) }
     end
   end
 end

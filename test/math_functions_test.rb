@@ -42,28 +42,28 @@ class MathFunctionsTest < CumoTest
     hypot: { [INF, NAN] => INF }, cbrt: { -0.0 => -0.0, -INF => -INF }
   }.freeze
 
+  def bound_of(result)
+    bound = BOUNDS.fetch(result.function, 4)
+    result.type.method_defined?(:imag) ? [bound, 6].max : bound
+  end
+
   def test_every_function_is_within_its_bound_of_mpmath
     lines = Zlib::GzipReader.open(File.join(__dir__, "recorded/functions.jsonl.gz"), &:readlines)
     results = Accuracy.worst_errors(lines)
-    bound = lambda { |result|
-      if result.type.method_defined?(:imag)
-        [BOUNDS.fetch(result.function, 0),
-         6].max
-      else
-        BOUNDS.fetch(result.function, 4)
-      end
-    }
 
-    assert_empty(results.select { |result| result.ulps > bound.call(result) })
+    assert_empty(results.select { |result| result.ulps > bound_of(result) })
     assert_equal %i[frexp hankel_01 nextafter], (NMath.singleton_methods - results.map { |r| r.function.to_sym }).sort
   end
 
   def test_special_values_follow_c
-    [SFloat, DFloat].product(EDGES.to_a) do |type, (function, cases)|
+    wrong = [SFloat, DFloat].product(EDGES.to_a).flat_map do |type, (function, cases)|
       arguments = cases.keys.map { |point| Array(point) }.transpose.map { |list| type.cast(list) }
-
-      assert_equal cases.values.inspect, NMath.public_send(function, *arguments).to_a.inspect, "#{function} of #{type}"
+      cases.zip(NMath.public_send(function, *arguments).to_a).filter_map do |(point, expected), got|
+        "#{function} of #{type} #{point} is #{got}, not #{expected}" if got.inspect != expected.inspect
+      end
     end
+
+    assert_empty wrong
   end
 
   def test_neighbours

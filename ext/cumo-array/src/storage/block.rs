@@ -36,7 +36,10 @@ impl Block {
         let bytes = extent::byte_count(dtype, len)?;
         let (address, memory) = match device.gpu()? {
             None => cumo_cpu::Memory::allocate(bytes).map(|memory| (memory.address(), Memory::Host(memory)))?,
-            Some(gpu) => gpu.allocate(bytes).map(|memory| (memory.address(), Memory::Device(memory)))?,
+            Some(gpu) => {
+                let memory = if dtype == DType::Bit { gpu.allocate_bits(bytes) } else { gpu.allocate(bytes) }?;
+                (memory.address(), Memory::Device(memory))
+            }
         };
         pressure::note_allocated(bytes);
         Ok(Block {

@@ -37,6 +37,12 @@ template <class T> DEVICE T from_lane(const T &value, int lane) {
   return shuffled(value, [=](u32 word) { return __shfl_sync(ALL_LANES, word, lane); });
 }
 
+// Writes all that `read_fresh` will read, padding included.
+template <class T> DEVICE void write_whole(T *target, const T &value) {
+  const auto words = same_bits<WordsOf<T>>(value);
+  EACH(i, (int)sizeof(words) / 4) ((volatile u32 *)target)[i] = words.at[i];
+}
+
 // Reads what another block has written, which this one's L1 cache may not have.
 template <class T> DEVICE T read_fresh(const T *source) {
   WordsOf<T> words;

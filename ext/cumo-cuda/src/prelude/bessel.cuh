@@ -4,7 +4,7 @@ namespace bessel {
 // Orders are limited, since the time grows with them.
 constexpr int MAX_ORDER = 1 << 20;
 // Up to here CUDA's functions of orders 0 and 1 are accurate.
-constexpr double NEAR = 8;
+constexpr double NEAR = 2;
 
 __device__ inline double start(int order, double x, bool is_y) {
   if (x > NEAR) return is_y ? hankel::at({x, 0}, order).im : hankel::at({x, 0}, order).re;

@@ -38,6 +38,17 @@ impl Gpu {
         Ok(Memory { gpu: self, allocation })
     }
 
+    /// Bits are read and updated by the word, beside others that nothing has written. A checker of memory cannot tell
+    /// that those are masked off, so without the pool, as under a checker, they start as zeros.
+    pub fn allocate_bits(&'static self, bytes: usize) -> Result<Memory> {
+        let memory = self.allocate(bytes)?;
+        if !pool::is_enabled() {
+            // SAFETY: the memory is new, and padded to whole words.
+            unsafe { self.zero(memory.address(), bytes.next_multiple_of(size_of::<u64>())) }?;
+        }
+        Ok(memory)
+    }
+
     pub fn release_free_blocks(&self) {
         if !driver::is_forked() {
             lock(&self.pool).release_free_blocks(self);

@@ -28,7 +28,7 @@ KERNEL(THREADS) run(const __grid_constant__ Parameters p) {
   if (step > 1) folds.combine(fold::Column{lanes});
   if constexpr (IS_SEGMENTED) {
     Folds *saved = (Folds *)launch.scratch + (u64)strip * segments * lanes + threadIdx.x % lanes;
-    if (threadIdx.x < lanes) saved[segment * lanes] = folds;
+    if (threadIdx.x < lanes) write_whole(saved + segment * lanes, folds);
     if (!fold::is_last_segment(launch.tickets + strip, segments)) return;
     folds.start(~(Index)0);
     for (u32 other = threadIdx.x / lanes; other < segments; other += step) folds.merge(read_fresh(saved + other * lanes));

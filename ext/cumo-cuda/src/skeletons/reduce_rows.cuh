@@ -32,7 +32,7 @@ KERNEL(THREADS) run(const __grid_constant__ Parameters p) {
   if constexpr (IS_SEGMENTED) {
     Folds *saved = (Folds *)launch.scratch;
     const u32 segments = launch.segments.value;
-    if (threadIdx.x == 0) saved[group] = folds;
+    if (threadIdx.x == 0) write_whole(saved + group, folds);
     if (!fold::is_last_segment(launch.tickets + row, segments)) return;
     folds.start(~(Index)0);
     for (u32 segment = threadIdx.x; segment < segments; segment += G) folds.merge(read_fresh(saved + row * segments + segment));

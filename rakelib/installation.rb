@@ -1,0 +1,63 @@
+# frozen_string_literal: true
+
+require "tmpdir"
+require_relative "checkout"
+
+# An empty directory outside the checkout, where the gem is installed as a user would.
+class Installation
+  include FileUtils
+
+  GEM = ["-rrubygems/gem_runner", "-e", "Gem::GemRunner.new.run(ARGV)"].freeze
+  BUNDLE = ["-e", "load Gem.activate_bin_path('bundler', 'bundle')"].freeze
+  # Rumale and its like ask for Numo's gem, and docs/compatibility.md answers them with this.
+  STAND_IN = 'Gem::Specification.new("numo-narray-alt", "0.11.2") { |s| s.summary = "-"; s.authors = ["-"] }'
+
+  attr_reader :directory
+
+  def self.try = Dir.mktmpdir("cumo-rs") { |directory| yield new(directory) }
+
+  def initialize(directory)
+    @directory = directory
+    @home = File.join(directory, "gems")
+    cp_r File.join(Cumo::CargoBuild::ROOT, "examples"), directory
+  end
+
+  def install_gem(path, with_tools: true)
+    tools = with_tools ? {} : { "PATH" => directory, "CARGO_HOME" => directory, "CARGO" => nil }
+    timed { run_ruby(*GEM, "install", "--local", "--no-document", path, env: tools) }
+    refuse_build_tree
+    run_ruby("examples/demo.rb")
+  end
+
+  def install_from_git(target)
+    mkdir File.join(directory, "stand_in")
+    File.write(File.join(directory, "stand_in/numo-narray-alt.gemspec"), STAND_IN)
+    File.write(File.join(directory, "Gemfile"), <<~GEMFILE)
+      gem "cumo-rs", git: #{"file://#{Cumo::CargoBuild::ROOT}".inspect}, ref: #{`git rev-parse HEAD`.chomp.inspect},
+                     require: "cumo/numo"
+      gem "numo-narray-alt", path: "stand_in", require: false
+    GEMFILE
+    timed { run_ruby(*BUNDLE, "install", env: { "CARGO_TARGET_DIR" => target }) }
+    refuse_build_tree
+    run_ruby("-rbundler/setup", "examples/demo.rb")
+    run_ruby("-rbundler", "-e", 'Bundler.require; require "numo/narray"; exit Numo::DFloat[1, 2].sum == 3')
+  end
+
+  private
+
+  def run_ruby(*arguments, env: {})
+    isolated = { "GEM_HOME" => @home, "RUBYLIB" => nil, "RUBYOPT" => nil, "CARGO_TARGET_DIR" => nil }
+    system(isolated.merge(env), RbConfig.ruby, *arguments, chdir: directory, exception: true)
+  end
+
+  def timed
+    start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+    yield
+    puts "Installed in #{(Process.clock_gettime(Process::CLOCK_MONOTONIC) - start).round} s."
+  end
+
+  def refuse_build_tree
+    leftovers = Dir.glob("**/{target*/,*.rlib}", base: @home)
+    abort "the installed gem holds a build tree: #{leftovers.first}" if leftovers.any?
+  end
+end
