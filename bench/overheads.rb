@@ -23,7 +23,7 @@ end
 # The best time of a Ruby statement on `a` and `b`, which a plain loop repeats.
 def ours(statement, size, count)
   loop = eval(<<~RUBY, binding, __FILE__, __LINE__ + 1) # rubocop:disable Security/Eval
-    ->(a, b) { i = -1; (#{statement}) while (i += 1) < #{count}; Cumo.synchronize }
+    ->(a, b) { i = -1; (#{statement}) while (i += 1) < #{count}; Cumo.synchronize(a) }
   RUBY
   operands = Array.new(2) { Cumo::DFloat.new(size).rand }.tap { |both| Cumo.synchronize(both) }
   Array.new(ROUNDS) { seconds { loop.call(*operands) } }.min / count
@@ -43,7 +43,7 @@ def theirs(library, statement, size, count)
 end
 
 def report(name, own, peer, other)
-  puts format("%-32s %12.3f us   %-12s %12.3f us   %.2f of its time", name, own * 1e6, peer, other * 1e6, own / other)
+  puts format("%-42s %12.3f us   %-12s %12.3f us   %.2f of its time", name, own * 1e6, peer, other * 1e6, own / other)
 end
 
 def compare(library, size, count, ruby, python = ruby)
@@ -63,9 +63,12 @@ if Cumo.device == "cpu"
   end
   report("each, for one element", own, "Array#each", plain)
 else
-  # Without fusion each op is a launch of its own, as in CuPy.
+  # Each result feeds the next op, and the last is stored.
+  [["a = a + b"], ["a = a * 1.0001"], ["a = Cumo::NMath.sin(a)", "a = xp.sin(a)"], %w[a.sum a.sum()]]
+    .each { |statements| compare("cupy", 1000, 5000, *statements) }
+  puts "Without fusion, where each op is a launch of its own, as in CuPy:"
   Cumo.fusion = false
-  [["a + b"], ["a * 2.5"], %w[Cumo::NMath.exp(a) xp.exp(a)], ["a > b"], %w[a.sum a.sum()]]
+  [["a + b"], ["a * 2.5"], %w[Cumo::NMath.exp(a) xp.exp(a)], ["a > b"]]
     .each { |statements| compare("cupy", 1000, 5000, *statements) }
 end
 report("a process that loads it", start_time(RbConfig.ruby, "-I", LIB, "-e", "require 'cumo/narray'"),

@@ -1,7 +1,7 @@
 """Runs the workloads of workloads.rb on NumPy, CuPy and PyTorch, for run.rb.
 
-Arguments: "cpu" or "cuda", and the directory of the inputs. It prints the peers that it found, then answers each
-workload name on stdin with their median seconds and a digest of their results, all as lines of JSON.
+Arguments: "cpu" or "cuda", the directory of the inputs, and any peers to leave out. It prints the peers that it found,
+then answers each workload name on stdin with their median seconds and a digest of their results, all as lines of JSON.
 """
 
 import functools
@@ -164,7 +164,7 @@ def inputs(peer, directory):
     return v
 
 
-def find_peers(device, directory):
+def find_peers(device, directory, unwanted):
     """Each peer's name, with its adapter and its workloads."""
     found = {}
 
@@ -182,7 +182,7 @@ def find_peers(device, directory):
     if cupy := optional("cupy"):
         add(f"CuPy {cupy.__version__}", like_numpy(cupy, optional("cupyx.scipy.special")),
             cupy.fft, optional("cupyx.scipy.sparse"))
-    if (torch := optional("torch")) and torch.cuda.is_available():
+    if not {"PyTorch", "torch.compile"} <= set(unwanted) and (torch := optional("torch")) and torch.cuda.is_available():
         peer = like_torch(torch)
         v = add(f"PyTorch {torch.__version__.split('+')[0]}", peer)
         found["torch.compile"] = (peer, {name: f and torch.compile(f) for name, f in chains(peer, v, True).items()})
@@ -218,7 +218,7 @@ def serve(names, answer):
 
 
 def main():
-    peers = find_peers(sys.argv[1], Path(sys.argv[2]))
+    peers = find_peers(sys.argv[1], Path(sys.argv[2]), sys.argv[3:])
 
     def answer(name, wanted):
         bodies = {label: (peer, workloads.get(name)) for label, (peer, workloads) in peers.items() if label in wanted}

@@ -91,7 +91,7 @@ module Bench
     inputs = Inputs.new(options[:side], device == "cpu" ? 1024 : 4096)
     Dir.mktmpdir("cumo-bench") do |directory|
       Peers.write_inputs(inputs, directory)
-      Peers.open("peers.py", device, directory, without: options[:without]) do |peers|
+      Peers.open("peers.py", device, directory, *options[:without], without: options[:without]) do |peers|
         Report.new(inputs, peers).run(names.empty? ? WORKLOADS : workloads).all? { |row| row.disagreeing.empty? }
       end
     end

@@ -157,6 +157,7 @@ pub struct Extents {
 
 impl StepKind {
     /// The steps that this one reads.
+    #[inline]
     pub fn inputs(&self) -> &[StepId] {
         match self {
             StepKind::Gather { displacement: input, .. }
@@ -169,20 +170,24 @@ impl StepKind {
 }
 
 impl Program {
+    #[inline]
     pub fn over(shape: &[usize]) -> Program {
         Program { shape: Shape::from_slice(shape), ..Program::default() }
     }
 
+    #[inline]
     pub fn push(&mut self, dtype: DType, kind: StepKind) -> StepId {
         self.steps.push(Step { dtype, kind });
         (self.steps.len() - 1) as StepId
     }
 
+    #[inline]
     pub fn add_access(&mut self, access: Access) -> AccessId {
         self.accesses.push(access);
         (self.accesses.len() - 1) as AccessId
     }
 
+    #[inline]
     pub fn push_scalar(&mut self, scalar: Scalar) -> StepId {
         self.scalars.push(scalar);
         self.push(scalar.dtype(), StepKind::Scalar((self.scalars.len() - 1) as u16))
@@ -190,6 +195,7 @@ impl Program {
 
     /// # Panics
     /// If the op does not run on `on`.
+    #[inline]
     pub fn push_op(&mut self, op: Op, on: DType, inputs: &[StepId]) -> StepId {
         let signature = op.signature(on).unwrap_or_else(|| panic!("{} does not run on {on}", op.name()));
         let mut args = [0; 3];
@@ -197,14 +203,17 @@ impl Program {
         self.push(signature.result, StepKind::Apply { op, on, args })
     }
 
+    #[inline]
     pub fn dtype_of(&self, step: StepId) -> DType {
         self.steps[step as usize].dtype
     }
 
+    #[inline]
     pub fn size(&self) -> usize {
         self.shape.iter().product()
     }
 
+    #[inline]
     pub fn extents(&self) -> Extents {
         Extents {
             outer: self.shape[..self.along.start].iter().product(),
@@ -213,6 +222,7 @@ impl Program {
         }
     }
 
+    #[inline]
     pub fn has_fold_steps(&self) -> bool {
         self.steps.iter().any(|step| matches!(step.kind, StepKind::Fold(_)))
     }

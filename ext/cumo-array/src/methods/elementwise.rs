@@ -1,15 +1,12 @@
 //! Ops of the table on arrays and numbers: their dtype, shape and guards.
 
-use std::sync::Arc;
-
-use cumo_cpu::Argument;
-use cumo_ir::{Address, DType, Family, Guard, Number, Op, Result, Scalar, Shape, bail, error, extent, stats};
+use cumo_ir::{DType, Family, Guard, Number, Op, Result, Scalar, Shape, bail, error, extent};
 use smallvec::SmallVec;
 
 use super::assignment::check_casts;
-use crate::array::{Array, Content};
-use crate::pending::{Formula, Recipe, Value, is_small};
-use crate::storage::{Block, Device};
+use crate::array::Array;
+use crate::pending::{Formula, Recipe, Value};
+use crate::storage::Device;
 
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
@@ -182,61 +179,6 @@ fn enforce(guard: Guard, input: Input<'_>, dtype: DType) -> Result<()> {
         Guard::ZeroDivisor if is_there => bail!(ZeroDivision, "divided by 0"),
         Guard::SignedMinimum if is_there => bail!(Value, "{refused:?} has no positive twin in {dtype}"),
         _ => Ok(()),
-    }
-}
-
-/// The short path: the result at once, if the inputs are small, stored, dense, and of one shape and dtype.
-#[inline]
-pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
-    let Some(first) = inputs.iter().filter_map(Input::array).max_by_key(|array| array.ndim()) else { return Ok(None) };
-    let (dtype, len) = (first.dtype(), first.size());
-    let Some(signature) = op.signature(dtype) else { return Ok(None) };
-    if !is_small(first.device(), len) || len == 0 || inputs.len() > 2 || dtype.is_integer() && op.guard().is_some() {
-        return Ok(None);
-    }
-    let mut blocks: [Option<(Arc<Block>, Address)>; 2] = [None, None];
-    let mut scalars = [Scalar::zero(dtype); 2];
-    for (position, input) in inputs.iter().enumerate() {
-        match *input {
-            _ if signature.args[position] != dtype => return Ok(None),
-            Input::Number(number) if fits_exactly(number, dtype) => {
-                scalars[position] = Scalar::from_number(dtype, number)
-            }
-            Input::Array(array) if array.dtype() == dtype && array.device() == Device::Cpu && array.is_contiguous() => {
-                let offset = array.view.layout.offset as usize;
-                let is_single = array.ndim() == 0 && first.ndim() > 0;
-                match &*array.buffer.content()? {
-                    _ if array.shape() != first.shape() && !is_single => return Ok(None),
-                    Content::Uniform(value) => scalars[position] = *value,
-                    Content::Stored(block) if is_single => scalars[position] = block.element(offset)?,
-                    Content::Stored(block) if dtype != DType::Bit || offset == 0 => {
-                        blocks[position] =
-                            Some((Arc::clone(block), block.address + (offset * dtype.size()) as Address));
-                    }
-                    _ => return Ok(None),
-                }
-            }
-            _ => return Ok(None),
-        }
-    }
-    let args =
-        [0, 1].map(|i| blocks[i].as_ref().map_or(Argument::Repeated(&scalars[i]), |block| Argument::Dense(block.1)));
-    if blocks.iter().all(Option::is_none) {
-        return Ok(None);
-    }
-    let output = Block::uninitialised(Device::Cpu, signature.result, len)?;
-    // SAFETY: the arguments have the op's types, and their blocks are held and hold `len` elements from there.
-    unsafe { cumo_cpu::apply(op, dtype, len, &args[..inputs.len()], output.address) };
-    stats::LAUNCHES.add(1);
-    Ok(Some(Array::from_block(output, first.shape())))
-}
-
-#[inline]
-fn fits_exactly(number: Number, dtype: DType) -> bool {
-    match (number, dtype.integer_range()) {
-        (Number::Integer(value), Some((least, greatest))) => (least..=greatest).contains(&value),
-        (Number::Complex(_), _) => dtype.is_complex(),
-        _ => dtype.is_inexact(),
     }
 }
 

@@ -29,7 +29,13 @@ pub struct Recipe {
 impl Formula {
     /// The shape must have passed [`cumo_ir::extent::element_count`].
     pub fn over(shape: &[usize], device: Device) -> Formula {
-        Formula { shape: shape.into(), device, rows: None, pending_inputs: SmallVec::new(), reads_small_view: false }
+        Formula {
+            shape: Shape::from_slice(shape),
+            device,
+            rows: None,
+            pending_inputs: SmallVec::new(),
+            reads_small_view: false,
+        }
     }
 
     /// A formula over an array's shape, and the array as its input.
@@ -92,7 +98,13 @@ impl Formula {
     }
 
     fn node(&self, dtype: DType, expression: Expression) -> Value {
-        Value::Node(Use::new(Node::new(dtype, self.device, self.shape.clone(), self.rows.clone(), expression)))
+        Value::Node(Use::new(Node::new(
+            dtype,
+            self.device,
+            Shape::from_slice(&self.shape),
+            self.rows.clone(),
+            expression,
+        )))
     }
 
     /// The value must cast to the dtype.
@@ -178,7 +190,7 @@ impl Recipe {
     }
 
     pub fn into_array(self) -> Result<Array> {
-        let (dtype, shape, device) = (self.dtype(), self.formula.shape.clone(), self.formula.device);
+        let (dtype, shape, device) = (self.dtype(), Shape::from_slice(&self.formula.shape), self.formula.device);
         Ok(Array::with_content(dtype, &shape, device, self.into_content()?))
     }
 

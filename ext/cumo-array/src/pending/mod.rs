@@ -14,5 +14,5 @@ pub(crate) use formula::Formula;
 pub use formula::Recipe;
 pub use hoarders::store_hoarding_results;
 pub(crate) use node::{Draws, Node, Value};
-pub(crate) use policy::is_small;
+pub(crate) use policy::{count_structure, is_small};
 pub use policy::{fusion_is_on, set_fusion};

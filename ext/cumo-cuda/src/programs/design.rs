@@ -1,6 +1,6 @@
 //! All that a kernel's source depends on. Sizes, strides, addresses and scalars are its arguments instead.
 
-use cumo_ir::{Access, DType, Ending, Fold, Layout, Program, Step, StepKind, Store};
+use cumo_ir::{Access, DType, Ending, Fold, Program, Step, StepKind, Store};
 use smallvec::SmallVec;
 
 pub const BLOCK_THREADS: usize = 256;
@@ -78,7 +78,12 @@ pub fn is_heavy(program: &Program) -> bool {
 }
 
 fn is_dense(program: &Program, access: &Access) -> bool {
-    access.strides == Layout::dense_strides(&program.shape)
+    let mut step = 1;
+    program.shape.iter().zip(&access.strides).rev().all(|(&extent, &stride)| {
+        let is_next = stride == step;
+        step *= extent as isize;
+        is_next
+    })
 }
 
 /// Whether packs that start at multiples of `pack` in the iteration space are dense and aligned in the access.
@@ -119,14 +124,11 @@ impl Design {
                 .fold(0, |moving, (axis, &stride)| moving | u32::from(stride != 0) << axis);
             let moving = (!is_dense(program, access)).then_some(moving);
             // On one axis there is no arithmetic worth sharing, and equal strides are mere chance.
-            let twin = program
-                .accesses
-                .iter()
-                .position(|other| other.strides == access.strides)
-                .filter(|_| program.shape.len() > 1 && size > SMALL_SIZE);
+            let may_share = moving.is_some() && program.shape.len() > 1 && size > SMALL_SIZE;
+            let twin = program.accesses.iter().position(|other| may_share && other.strides == access.strides);
             Walk {
                 moving,
-                strides_of: twin.filter(|_| moving.is_some()).unwrap_or(position) as u16,
+                strides_of: twin.unwrap_or(position) as u16,
                 is_packed: packs_are_aligned && is_packed(program, access, pack),
             }
         };
@@ -146,8 +148,8 @@ impl Design {
             walks: program.accesses.iter().enumerate().map(walk).collect(),
             scalars: program.scalars.len(),
             streams: program.streams.len(),
-            steps: program.steps.clone(),
-            stores: program.stores.clone(),
+            steps: SmallVec::from_slice(&program.steps),
+            stores: SmallVec::from_slice(&program.stores),
             folds,
         }
     }

@@ -39,32 +39,37 @@ impl Plan {
 
 /// The magic number means something only for a divisor below 2**31.
 fn divisor(value: usize) -> [u64; 2] {
-    let value = value.max(1) as u64;
+    // Most are 1, and a division is a good part of a small launch.
+    if value <= 1 {
+        return [1, 1];
+    }
+    let value = value as u64;
     let shift = value.next_power_of_two().trailing_zeros().min(31);
     let magic = ((1u64 << shift).wrapping_sub(value) << 32) / value + 1;
     [value, magic & u64::from(u32::MAX) | u64::from(shift) << 32]
 }
 
-pub fn parameters(program: &Program, Plan { launch, design, .. }: &Plan) -> SmallVec<[u64; 64]> {
-    let mut words = SmallVec::new();
-    words.extend([program.size() as u64, launch.outer as u64]);
-    words.extend([launch.along, launch.inner, launch.segments].into_iter().flat_map(divisor));
-    words.extend([launch.segment_len as u64, launch.lanes as u64, launch.scratch, launch.tickets]);
-    words.extend(launch.outputs);
-    words.extend((0..design.axes).flat_map(|axis| divisor(program.shape.get(axis).map_or(1, |&extent| extent))));
+pub type Words = SmallVec<[u64; 64]>;
+
+pub fn write_parameters(program: &Program, Plan { launch, design, .. }: &Plan, words: &mut Words) {
+    let mut put = |some: &[u64]| some.iter().for_each(|&word| words.push(word));
+    put(&[program.size() as u64, launch.outer as u64]);
+    [launch.along, launch.inner, launch.segments].into_iter().for_each(|value| put(&divisor(value)));
+    put(&[launch.segment_len as u64, launch.lanes as u64, launch.scratch, launch.tickets]);
+    put(&launch.outputs);
+    (0..design.axes).for_each(|axis| put(&divisor(program.shape.get(axis).map_or(1, |&extent| extent))));
     for access in &program.accesses {
-        words.extend([access.address, access.offset as u64]);
-        words.extend((0..design.axes).map(|axis| access.strides.get(axis).map_or(0, |&stride| stride as u64)));
+        put(&[access.address, access.offset as u64]);
+        (0..design.axes).for_each(|axis| put(&[access.strides.get(axis).map_or(0, |&stride| stride as u64)]));
     }
     // C++ has no empty arrays, so each has one entry more.
-    words.extend((0..2 + design.axes).map(|_| 0));
-    words.extend(program.scalars.iter().flat_map(|scalar| scalar.words()));
+    (0..2 + design.axes).for_each(|_| put(&[0]));
+    program.scalars.iter().for_each(|scalar| put(&scalar.words()));
     for stream in &program.streams {
         let key = |first: usize| u64::from(stream.key[first]) | u64::from(stream.key[first + 1]) << 32;
-        words.extend([key(0), key(2), stream.counter as u64, (stream.counter >> 64) as u64]);
+        put(&[key(0), key(2), stream.counter as u64, (stream.counter >> 64) as u64]);
     }
-    words.extend([0, 0]);
-    words
+    put(&[0, 0]);
 }
 
 #[cfg(test)]

@@ -66,7 +66,8 @@ pub unsafe fn run(gpu: &'static Gpu, program: &Program) -> Result<()> {
 /// # Safety
 /// As for [`Gpu::run`]; the kernel and the plan are the program's.
 unsafe fn launch(gpu: &Gpu, kernel: &'static Kernel, program: &Program, plan: &Plan) -> Result<()> {
-    let mut words = launch::parameters(program, plan);
+    let mut words = launch::Words::new();
+    launch::write_parameters(program, plan, &mut words);
     let grid =
         Grid { blocks: [plan.blocks[0], plan.blocks[1], 1], ..Grid::linear(0, plan.design.shape.threads() as u32) };
     // SAFETY: the caller's promise; the words are the kernel's one parameter.
