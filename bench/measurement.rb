@@ -16,6 +16,12 @@ module Bench
       new(seconds: times.sort[times.size / 2], digest: digest(result))
     end
 
+    def self.allocated_by
+      before = Cumo.stats[:allocated_bytes]
+      Cumo.synchronize(yield)
+      Cumo.stats[:allocated_bytes] - before
+    end
+
     def self.timed
       start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
       Cumo.synchronize(result = yield)

@@ -48,9 +48,7 @@ module Bench
 
     def measure(workload)
       own = Measurement.of { @inputs.instance_exec(&workload.body) }
-      before = Cumo.stats[:allocated_bytes]
-      Cumo.synchronize(@inputs.instance_exec(&workload.body))
-      allocated = Cumo.stats[:allocated_bytes] - before
+      allocated = Measurement.allocated_by { @inputs.instance_exec(&workload.body) }
       Row.new(workload, own, @peers.measure(workload.name), allocated)
     end
 

@@ -5,6 +5,7 @@ require_relative "tools/padding"
 require_relative "tools/searching"
 require_relative "tools/histogram"
 require_relative "tools/top"
+require_relative "tools/unique"
 require_relative "tools/numerics"
 
 # NumPy's everyday tools as functions, which also take Ruby's Arrays and numbers. docs/tools.md describes them.

@@ -133,6 +133,13 @@ case("interp", x[:9], f8(0, 4), np.array([1j, 2 - 3j]))
 case("interp", x[:9], f8(1), f8(7), left=0)
 case("interp", 0.5, vector, vector * 3)
 case("interp", empty, vector, vector)
+case("interp", f8(-180, -170, -185, 185, -10, -5, 0, 365), f8(190, -190, 350, -350), f8(5, 10, 3, 4), period=360)
+case("interp", f8(0.5, 7), f8(1), f8(2), period=-2.5)
+
+repeats = np.arange(24).reshape(4, 2, 3) % 4 // 2
+for array, axis in [(repeats, 0), (repeats, 1), (repeats, -1), (repeats[:1], 0), (repeats[:, :1, 0], 0), (repeats[0] > 0, 1),
+                    (f8(2, 1, 2), 0), (f8(0, nan, 0, 1, 0, nan, -0.0, 1).reshape(4, 2), 0), (np.zeros((0, 3)), 0)]:
+    case("unique", array, return_index=True, return_inverse=True, return_counts=True, axis=axis)
 
 long_row = np.where(rng.random(203) < 0.02, nan, ints(203, 30) - 29.0)
 for largest in (True, False):

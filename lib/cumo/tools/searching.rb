@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module Cumo
-  # What sorting and searching a sorted array give.
+  # What searching a sorted array gives.
   class NArray
     # For each value, the position in this sorted vector at which it would keep the order: before equal elements, or
     # with <tt>side: "right"</tt> after them.
@@ -15,23 +15,13 @@ module Cumo
       type.cast(sorted).send(:count_before, type.cast(values), side.to_s == "right").extract
     end
 
-    # The different elements in order, with one NaN at most. The options make it a list, which goes on with where each
-    # first occurs, the positions that rebuild the array from them, and how often each occurs.
-    def unique(return_index: false, return_inverse: false, return_counts: false)
-      flat = in_shape([size]).orderable("unique")
-      order = flat.without_negative_zero.argsort if return_index || return_inverse
-      sorted = order ? flat.along(0, order).dup : flat.sort
-      is_first = sorted.run_starts
-      starts = is_first.where
-      extras = [(order.along(0, starts).dup if return_index), (run_numbers(is_first, order) if return_inverse),
-                (starts.run_lengths(size) if return_counts)].compact
-      values = Operands.dtype(self.class).cast(sorted.along(0, starts)).dup
-      extras.empty? ? values : [values, *extras]
-    end
+    # The straight lines through the points (xp, fp), at each element. +xp+ must ascend, unless it has a +period+.
+    def interp(xp, fp, left: nil, right: nil, period: nil)
+      return periodic_interp(xp, fp, period) if period
 
-    # The straight lines through the points (xp, fp), at each element. +xp+ must ascend.
-    def interp(xp, fp, left: nil, right: nil)
       xp, fp = interpolation_points(xp, fp)
+      raise ArgumentError, "interp needs xp in ascending order" unless xp.ascending?
+
       x = DFloat.cast(orderable("interp")).in_shape([size])
       return fp.send(:blank, shape) if empty?
 
@@ -64,19 +54,12 @@ module Cumo
     # A sort puts -0.0 before 0.0, though the two are equal.
     def without_negative_zero = respond_to?(:isnan) ? self + 0.0 : self
 
-    # Which elements of a sorted vector differ from the one before.
-    def run_starts
-      starts = on_own_device { Bit.ones(size) }
-      return starts if size < 2
+    def ascending? = size < 2 || (slice(1..) >= slice(0...-1)).all?
 
-      earlier = slice(0...-1)
-      differs = slice(1..).ne(earlier)
-      starts.slice(1..).store(respond_to?(:isnan) ? differs & ~earlier.isnan : differs)
-      starts
+    def within_period(period)
+      rest = DFloat.cast(orderable("interp")) % period
+      Cumo.where(rest < 0, rest + period, rest)
     end
-
-    # The lengths of the runs that start at these positions, in a vector of +total+ elements.
-    def run_lengths(total) = empty? ? Int64.cast(self) : Int64.cast(self).append([total]).diff
 
     def along_segments(xp, fp)
       segment = xp.send(:count_before, self, true).clip(1, xp.size - 1) - 1
@@ -88,19 +71,25 @@ module Cumo
 
     private
 
+    def periodic_interp(xp, fp, period)
+      raise TypeError, "interp needs a real period, not #{period.inspect}" unless period.is_a?(Numeric) && period.real?
+      raise ArgumentError, "interp needs a finite period other than 0, not #{period}" if period == 0 || !period.finite?
+
+      period = period.abs.to_f
+      xp, fp = interpolation_points(xp, fp)
+      xp = xp.within_period(period)
+      order = xp.argsort
+      xp, fp = [xp, fp].map { |points| points[order].pad(1, mode: "wrap") }
+      xp[0] -= period
+      xp[-1] += period
+      within_period(period).interp(xp, fp)
+    end
+
     # An infinite end of a segment makes NaN where the line has a value.
     def mended(line, slope, segment, xp, fp)
       x0, x1, f0, f1 = [xp, fp].flat_map { |points| [points[segment], points.slice(1..)[segment]] }
       line = Cumo.where(line.isnan, (slope * (self - x1)) + f1, line)
       Cumo.where(eq(x0) | (line.isnan & f0.eq(f1) & ~isnan), f0, line)
-    end
-
-    def run_numbers(is_first, order)
-      return order.new_narray.reshape!(shape) if empty?
-
-      numbers = order.new_narray
-      numbers[order] = order.class.cast(is_first).cumsum - 1
-      numbers.reshape!(shape)
     end
 
     def interpolation_points(xp, fp)
@@ -109,12 +98,7 @@ module Cumo
         raise ShapeError, "interp needs xp and fp to be vectors of one length, not shapes #{xp.shape} and #{fp.shape}"
       end
 
-      xp = DFloat.cast(xp.orderable("interp"))
-      if xp.size > 1 && !(xp.slice(1..) >= xp.slice(0...-1)).all?
-        raise ArgumentError, "interp needs xp in ascending order"
-      end
-
-      [xp, (fp.respond_to?(:set_imag) ? DComplex : DFloat).cast(fp).unflagged_view]
+      [DFloat.cast(xp.orderable("interp")), (fp.respond_to?(:set_imag) ? DComplex : DFloat).cast(fp).unflagged_view]
     end
   end
 end

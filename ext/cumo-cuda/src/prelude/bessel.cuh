@@ -1,14 +1,21 @@
-// Bessel functions of whole order. CUDA's own lose the phase at large x, and give NaN at 0.
+// Bessel functions of whole order. CUDA's own lose the phase at large x, and are wrong at 0.
 namespace bessel {
 
 // Orders are limited, since the time grows with them.
 constexpr int MAX_ORDER = 1 << 20;
-// Up to here CUDA's functions of orders 0 and 1 are accurate.
+// Up to here J is far smaller than Y, so a Hankel function would not give its digits.
 constexpr double NEAR = 2;
+
+__device__ inline double series(int order, double x) {
+  double sum = 1;
+#pragma unroll 1
+  for (int k = 14; k > 0; --k) sum = 1 - sum * (x * x) / (4 * k * (k + order));
+  return order == 0 ? sum : x / 2 * sum;
+}
 
 __device__ inline double start(int order, double x, bool is_y) {
   if (x > NEAR) return is_y ? hankel::at({x, 0}, order).im : hankel::at({x, 0}, order).re;
-  return is_y ? (order == 0 ? y0(x) : y1(x)) : order == 0 ? j0(x) : j1(x);
+  return is_y ? (order == 0 ? y0(x) : y1(x)) : series(order, x);
 }
 
 // The recurrence is stable for Y, and for J up to the order x.

@@ -135,7 +135,7 @@ unsafe fn decompose(gpu: &'static Gpu, job: &Solve, [handle, options]: [usize; 2
             if len < 0 {
                 bail!(Range, "cuSOLVER takes no matrix as large as {m} × {n}");
             }
-            (gpu.allocate(len.max(1) as usize * dtype.size())?, len)
+            (gpu.allocate_for_loose_reads(len.max(1) as usize * dtype.size())?, len)
         }};
     }
     // The usual form of a call: the arguments that sized the scratch, the scratch, and the status.
@@ -209,7 +209,7 @@ unsafe fn decompose(gpu: &'static Gpu, job: &Solve, [handle, options]: [usize; 2
                 }
                 let (mut device_bytes, mut host_bytes) = (0usize, 0usize);
                 geev!("Xgeev_bufferSize", &raw mut device_bytes, &raw mut host_bytes)?;
-                let (work, mut host) = (gpu.allocate(device_bytes)?, Vec::<u128>::new());
+                let (work, mut host) = (gpu.allocate_for_loose_reads(device_bytes)?, Vec::<u128>::new());
                 host.try_reserve_exact(host_bytes.div_ceil(16) + 1)
                     .map_err(|_| error!(HostOutOfMemory, "failed to allocate {host_bytes} bytes"))?;
                 // The host's scratch has to outlive the work.

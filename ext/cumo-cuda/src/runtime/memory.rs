@@ -38,9 +38,9 @@ impl Gpu {
         Ok(Memory { gpu: self, allocation })
     }
 
-    /// Bits are read and updated by the word, beside others that nothing has written. A checker of memory cannot tell
-    /// that those are masked off, so without the pool, as under a checker, they start as zeros.
-    pub fn allocate_bits(&'static self, bytes: usize) -> Result<Memory> {
+    /// For memory that is read beyond what was written, and the excess ignored: the words of Bits, and cuSOLVER's
+    /// scratch. A checker cannot tell that from a fault, so without the pool, as under a checker, it starts as zeros.
+    pub fn allocate_for_loose_reads(&'static self, bytes: usize) -> Result<Memory> {
         let memory = self.allocate(bytes)?;
         if !pool::is_enabled() {
             // SAFETY: the memory is new, and padded to whole words.
