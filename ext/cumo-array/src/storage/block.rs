@@ -37,7 +37,8 @@ impl Block {
         let (address, memory) = match device.gpu()? {
             None => cumo_cpu::Memory::allocate(bytes).map(|memory| (memory.address(), Memory::Host(memory)))?,
             Some(gpu) => {
-                let memory = if dtype == DType::Bit { gpu.allocate_for_loose_reads(bytes) } else { gpu.allocate(bytes) }?;
+                let memory =
+                    if dtype == DType::Bit { gpu.allocate_for_loose_reads(bytes) } else { gpu.allocate(bytes) }?;
                 (memory.address(), Memory::Device(memory))
             }
         };
