@@ -11,8 +11,9 @@ pub(crate) const NOTABLE_BYTES: usize = 64 << 10;
 const LEAST_GARBAGE: usize = 32 << 20;
 /// The same on the host, where collections are cheap enough: memory that comes back this soon is still in the cache.
 const LEAST_HOST_GARBAGE: usize = 4 << 20;
-/// Ops write some 10 GB/s, so this keeps collections to a fifth of the time.
-const HOST_BYTES_PER_SECOND_OF_COLLECTION: f64 = 5e10;
+/// Ops write some 10 GB/s, so this keeps collections under a third of the time. At twice this, the time that it takes
+/// to free small blocks would by itself put off the next collection.
+const HOST_BYTES_PER_SECOND_OF_COLLECTION: f64 = 2.5e10;
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 static MINOR_AT: AtomicUsize = AtomicUsize::new(LEAST_GARBAGE);

@@ -4,7 +4,9 @@
 //! more than most ops do.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ptr;
+use std::{mem, ptr};
+
+use super::LINE_BYTES;
 
 /// The system is asked for whole huge pages, and gets whole ones back.
 const HUGE_PAGE_BYTES: usize = 2 << 20;
@@ -13,22 +15,40 @@ const LEAST_MAPPING_BYTES: usize = 2 * HUGE_PAGE_BYTES;
 const SPARE_BYTES: usize = 256 << 20;
 /// The same, when none of it is in a piece that is large enough.
 const SPARE_BYTES_WHILE_GROWING: usize = 64 << 20;
+/// Pieces up to this size are shelved as they are, since cutting and joining one takes as long as an op on it.
+const LARGEST_SHELVED: usize = 32 << 10;
+const SHELVED_BYTES: usize = 64 << 20;
 
 pub struct Arena {
     /// The length of each free piece, by its start. No two touch.
     by_start: BTreeMap<usize, usize>,
     by_len: BTreeSet<(usize, usize)>,
     free_bytes: usize,
+    /// The shelved ones included.
     used_bytes: usize,
+    /// The starts of free pieces that have not been joined, by their number of lines.
+    shelves: [Vec<usize>; LARGEST_SHELVED / LINE_BYTES + 1],
+    shelved_bytes: usize,
 }
 
 impl Arena {
     pub const fn new() -> Arena {
-        Arena { by_start: BTreeMap::new(), by_len: BTreeSet::new(), free_bytes: 0, used_bytes: 0 }
+        Arena {
+            by_start: BTreeMap::new(),
+            by_len: BTreeSet::new(),
+            free_bytes: 0,
+            used_bytes: 0,
+            shelves: [const { Vec::new() }; _],
+            shelved_bytes: 0,
+        }
     }
 
-    /// The start of the smallest free piece that fits, or of new memory.
+    /// The start of the smallest free piece that fits, or of new memory. Sizes are in whole lines.
     pub fn take(&mut self, bytes: usize) -> Option<usize> {
+        if let Some(start) = self.shelves.get_mut(bytes / LINE_BYTES).and_then(Vec::pop) {
+            self.shelved_bytes -= bytes;
+            return Some(start);
+        }
         let (len, start) = match self.by_len.range((bytes, 0)..).next() {
             Some(&(len, start)) => (self.remove(start, len), start),
             None => {
@@ -43,9 +63,31 @@ impl Arena {
     }
 
     pub fn give_back(&mut self, start: usize, bytes: usize) {
-        self.used_bytes -= bytes;
-        self.join(start, bytes);
+        if let Some(shelf) = self.shelves.get_mut(bytes / LINE_BYTES) {
+            shelf.push(start);
+            self.shelved_bytes += bytes;
+            if self.shelved_bytes <= SHELVED_BYTES {
+                return;
+            }
+            self.clear_shelves();
+        } else {
+            self.used_bytes -= bytes;
+            self.join(start, bytes);
+        }
         self.shrink_to(SPARE_BYTES.max(self.used_bytes));
+    }
+
+    /// Gives back all that it can.
+    pub fn release(&mut self) {
+        self.clear_shelves();
+        self.shrink_to(0);
+    }
+
+    fn clear_shelves(&mut self) {
+        for lines in 0..self.shelves.len() {
+            mem::take(&mut self.shelves[lines]).into_iter().for_each(|start| self.join(start, lines * LINE_BYTES));
+        }
+        self.used_bytes -= mem::take(&mut self.shelved_bytes);
     }
 
     fn remove(&mut self, start: usize, len: usize) -> usize {
@@ -74,7 +116,7 @@ impl Arena {
     }
 
     /// Gives whole huge pages back to the system, from the smallest pieces that have any.
-    pub fn shrink_to(&mut self, limit: usize) {
+    fn shrink_to(&mut self, limit: usize) {
         let mut least = (HUGE_PAGE_BYTES, 0);
         while self.free_bytes > limit
             && let Some(&(len, start)) = self.by_len.range(least..).next()
@@ -122,7 +164,7 @@ mod tests {
     proptest! {
         #![proptest_config(ProptestConfig::with_cases(32))]
         #[test]
-        fn pieces_never_overlap_and_all_goes_back(steps in prop::collection::vec((1..90_000usize, 0..3usize), 1..60)) {
+        fn pieces_never_overlap_and_all_goes_back(steps in prop::collection::vec((prop_oneof![1..4usize, 1..90_000usize], 0..3usize), 1..60)) {
             let (mut arena, mut live) = (Arena::new(), Vec::<(usize, usize)>::new());
             for (lines, action) in steps {
                 if action == 0 && !live.is_empty() {
@@ -140,7 +182,7 @@ mod tests {
                 }
             }
             live.into_iter().for_each(|(start, bytes)| arena.give_back(start, bytes));
-            arena.shrink_to(0);
+            arena.release();
             prop_assert_eq!((arena.free_bytes, arena.used_bytes), (0, 0));
         }
     }

@@ -95,7 +95,7 @@ impl Drop for Memory {
 
 /// Gives the blocks that are kept for reuse back to the system.
 pub fn release_free_blocks() {
-    arena().shrink_to(0);
+    arena().release();
 }
 
 /// The bytes of the machine's memory, doubled to allow for swap.

@@ -35,17 +35,22 @@ unsafe fn index(list: Address, at: usize) -> isize {
     unsafe { *(list as *const i32).add(at) as isize }
 }
 
-/// Visits the column and the value of each entry in a row's list.
+/// Visits the column and the value of each entry of a row: those in its list, and then those in its slots.
 ///
 /// # Safety
 /// As for [`super::call`].
 #[inline(always)]
-unsafe fn for_each_listed<T: Copy>(job: &SparseProduct, row: usize, mut visit: impl FnMut(usize, T)) {
+unsafe fn for_each_entry<T: Copy>(job: &SparseProduct, row: usize, mut visit: impl FnMut(usize, T)) {
     // SAFETY: the caller's promise.
     unsafe {
         let (list, origin) = job.patterns.map_or((row, 0), |patterns| (index(patterns, row) as usize, row as isize));
         for at in index(job.starts, list) as usize..index(job.starts, list + 1) as usize {
             visit((origin + index(job.columns, at)) as usize, *(job.values as *const T).add(at));
+        }
+        for at in (0..job.slots).map(|slot| slot * job.rows + row) {
+            if let Ok(column) = usize::try_from(index(job.slot_columns, at)) {
+                visit(column, *(job.slot_values as *const T).add(at));
+            }
         }
     }
 }
@@ -61,24 +66,14 @@ unsafe fn multiply<T: Copy + Default + AddAssign + Mul<Output = T>>(job: &Sparse
             let sums = std::slice::from_raw_parts_mut(output.add(row * width), width);
             sums.iter_mut().zip(factors).for_each(|(sum, &factor)| *sum += value * factor);
         };
-        for row in rows.clone() {
+        for row in rows {
             if width == 1 {
                 let mut sum = T::default();
-                for_each_listed(job, row, |column, value: T| sum += value * *dense.add(column));
+                for_each_entry(job, row, |column, value: T| sum += value * *dense.add(column));
                 output.add(row).write(sum);
             } else {
                 (0..width).for_each(|place| output.add(row * width + place).write(T::default()));
-                for_each_listed(job, row, |column, value| add(row, column, value));
-            }
-        }
-        // Slot by slot, which reads the tables in their order.
-        for slot in 0..job.slots {
-            for (row, at) in rows.clone().zip(slot * job.rows + rows.start..) {
-                match (usize::try_from(index(job.slot_columns, at)), *(job.slot_values as *const T).add(at)) {
-                    (Ok(column), value) if width == 1 => *output.add(row) += value * *dense.add(column),
-                    (Ok(column), value) => add(row, column, value),
-                    _ => {}
-                }
+                for_each_entry(job, row, |column, value| add(row, column, value));
             }
         }
     }
