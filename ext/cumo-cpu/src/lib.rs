@@ -23,7 +23,7 @@ use cumo_ir::{Ending, Program, Result};
 pub use instruction_set::InstructionSet;
 pub use memory::{Memory, SmallBlocks, release_free_blocks, stop_pooling, total_memory};
 pub use routines::call;
-pub use short_path::{Argument, SHORT_FOLD_LIMIT, SHORT_PATH_LIMIT, apply, fold};
+pub use short_path::{Argument, SHORT_FOLD_LIMIT, SHORT_PATH_LIMIT, apply, fold, is_work_for_one_thread};
 pub use threads::{block_signals, thread_count};
 
 /// # Safety

@@ -1,16 +1,17 @@
 //! One op on a small array, with no program, plan or threads.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::slice;
 
 use cumo_ir::{Address, DType, Fold, Op, Result, Scalar, Signature};
 
-use crate::bits;
 use crate::folds::RowFolder;
 use crate::kernels::{self, Byte};
 use crate::tiles::transfer;
+use crate::{bits, threads};
 
-/// The most elements that [`apply`] takes.
+/// The most elements for which running an op costs less than recording it.
 pub const SHORT_PATH_LIMIT: usize = 1024;
 
 /// The most elements that [`fold`] takes.
@@ -25,11 +26,15 @@ pub enum Argument<'a> {
     Repeated(&'a Scalar),
 }
 
+/// Whether a program of this one op would not be shared among threads, and so be over in microseconds.
+pub fn is_work_for_one_thread(op: Op, on: DType, len: usize) -> bool {
+    !threads::is_worth_sharing((op.cost() as usize + 3).saturating_mul(on.size().div_ceil(4)).saturating_mul(len))
+}
+
 /// # Safety
 /// The arguments have the op's types and hold `len` elements; `output` is a new block for `len` results.
 #[inline]
 pub unsafe fn apply(op: Op, on: DType, len: usize, args: &[Argument<'_>], output: Address) {
-    assert!(len <= SHORT_PATH_LIMIT);
     let (kernels, signature) = (kernels::for_op(op, on), op.signature(on).expect("it has a kernel"));
     let (kernel, single) = match (kernels.repeated, args) {
         (Some([single_x, _]), [Argument::Repeated(_), _]) => (single_x, 0),
@@ -38,15 +43,16 @@ pub unsafe fn apply(op: Op, on: DType, len: usize, args: &[Argument<'_>], output
     };
     let is_ready =
         |(position, argument): (usize, &Argument<'_>)| matches!(argument, Argument::Dense(_)) || position == single;
-    let run = |tiles| {
+    let run = |part, tiles| {
         // SAFETY: the caller's promise, and there are tiles where it needs them.
-        unsafe { run(kernel, single, signature, len, args, output, tiles) }
+        unsafe { run(kernel, single, signature, part, args, output, tiles) }
     };
     if !signature.args.contains(&DType::Bit) && signature.result != DType::Bit && args.iter().enumerate().all(is_ready)
     {
-        run([std::ptr::null_mut(); 4])
+        run(0..len, [std::ptr::null_mut(); 4])
     } else {
-        with_tiles(run)
+        let parts = (0..len).step_by(SHORT_PATH_LIMIT).map(|first| first..len.min(first + SHORT_PATH_LIMIT));
+        with_tiles(|tiles| parts.for_each(|part| run(part, tiles)))
     }
 }
 
@@ -59,17 +65,19 @@ fn with_tiles(work: impl FnOnce([*mut u8; 4])) {
 /// `single` is the position of the argument that the kernel takes one of.
 ///
 /// # Safety
-/// As for [`apply`]. Each other repeated argument and each Bit has a tile, and the result has the last.
+/// As for [`apply`]. Each other repeated argument and each Bit has a tile, and the result has the last. Where
+/// there are tiles, the part fits in one.
 #[inline]
 unsafe fn run(
     kernel: kernels::Kernel,
     single: usize,
     signature: Signature,
-    len: usize,
+    part: Range<usize>,
     args: &[Argument<'_>],
     output: Address,
     tiles: [*mut u8; 4],
 ) {
+    let (first, len) = (part.start, part.len());
     let mut inputs: [&[Byte]; 3] = [&[]; 3];
     // SAFETY: the caller's promise; each tile has room for `len` elements of any dtype.
     unsafe {
@@ -82,15 +90,15 @@ unsafe fn run(
                     (tile.cast_const(), len)
                 }
                 Argument::Dense(address) if dtype == DType::Bit => {
-                    bits::unpack(address as *const u8, 0, len, tile);
+                    bits::unpack(address as *const u8, first, len, tile);
                     (tile.cast_const(), len)
                 }
-                Argument::Dense(address) => (address as *const u8, len),
+                Argument::Dense(address) => ((address as *const u8).add(first * dtype.size()), len),
             };
             inputs[position] = slice::from_raw_parts(start.cast(), count * dtype.size());
         }
         let is_packed = signature.result == DType::Bit;
-        let results = if is_packed { tiles[3] } else { output as *mut u8 };
+        let results = if is_packed { tiles[3] } else { (output as *mut u8).add(first * signature.result.size()) };
         kernel(
             slice::from_raw_parts_mut(results.cast(), len * signature.result.size()),
             inputs[0],
@@ -98,7 +106,7 @@ unsafe fn run(
             inputs[2],
         );
         if is_packed {
-            bits::pack(results, len, output as *mut u8, 0);
+            bits::pack(results, len, output as *mut u8, first);
         }
     }
 }

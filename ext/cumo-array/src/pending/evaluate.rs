@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::formula::Recipe;
 use super::lowering::Lowering;
 use super::node::{Expression, Node, Rows, Use, Value};
-use super::policy;
+use super::{lone_op, policy};
 use crate::storage::{Block, Device};
 
 /// The order in which a fold sees the axes, and which of them, in that order, it runs along.
@@ -80,6 +80,9 @@ pub fn force(node: &Arc<Node>) -> Result<Arc<Block>> {
             return Ok(node.set_block(block.shared()));
         }
         _ => {}
+    }
+    if let Some(block) = lone_op::run(node)? {
+        return Ok(block);
     }
     let (mut lowering, _) =
         lower(&Value::Node(Use::new(node.clone())), &node.shape, node.device, node.rows.as_deref())?;

@@ -4,6 +4,7 @@ mod evaluate;
 mod explain;
 mod formula;
 mod hoarders;
+mod lone_op;
 mod lowering;
 mod node;
 mod policy;

@@ -24,9 +24,13 @@ pub fn thread_count() -> usize {
     })
 }
 
+pub fn is_worth_sharing(cost: usize) -> bool {
+    cost >= 2 * COST_PER_THREAD
+}
+
 /// How many threads work of this cost deserves.
 pub fn threads_for(cost: usize) -> usize {
-    if cost < 2 * COST_PER_THREAD { 1 } else { (cost / COST_PER_THREAD).min(thread_count()) }
+    if is_worth_sharing(cost) { (cost / COST_PER_THREAD).min(thread_count()) } else { 1 }
 }
 
 pub fn pool() -> Option<&'static ThreadPool> {
