@@ -3,6 +3,7 @@
 # Times reading files and the everyday tools against NumPy and SciPy, on the same inputs.
 #   ruby -Ilib bench/data.rb [NAME...]
 
+require "tmpdir"
 require "cumo/narray"
 require_relative "measurement"
 

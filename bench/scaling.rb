@@ -17,6 +17,8 @@ SIDES = Cumo.device == "cpu" ? [4096, 12_952] : [8192, 25_904]
 small, large = SIDES.map do |side|
   GC.start
   inputs = Bench::Inputs.new(side, 1)
+  # The first results of a size take fresh pages from the system.
+  Bench::Measurement.of(seconds: 2) { inputs.a + inputs.b }
   LINEAR.map do |workload|
     work = -> { inputs.instance_exec(&workload.body) }
     [Bench::Measurement.of(seconds: 0.1, &work).seconds, Bench::Measurement.allocated_by(&work)]
