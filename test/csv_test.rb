@@ -71,6 +71,12 @@ class CsvTest < CumoTest
     assert_rows [[1, NAN], [2, NAN]], "a,b\n1,\n2,\n"
   end
 
+  def test_a_quoted_empty_cell_is_no_blank_line
+    assert_rows [[1], [NAN], [3]], %(x\n1\n""\n3\n)
+    assert_rows [[NAN], [1]], %(x\n""\n1\n)
+    assert_rows [[NAN], [1]], %(""\n1\n)
+  end
+
   def test_columns_by_position
     assert_rows ROWS.map { |row| row.values_at(2, 0, 1) }, CLEAN, columns: [-1, 0..1]
     assert_rows ROWS.map { |row| [row[1]] }, CLEAN, columns: :rain
@@ -118,6 +124,23 @@ class CsvTest < CumoTest
     assert_refused(/line 3, column 2: a quote is never closed/, CLEAN.sub("0.25", '"0.25'))
     assert_refused(/line 1, column 1: a quote is never closed/, '"a')
     assert_refused(/line 1: .* has 2 cells, and the rows under it have 4/, "a,b\n1,5,2,5\n")
+    assert_refused(/line 3: the row has 1 cell,/, "a,b\n1,2\n3\n")
+  end
+
+  def test_an_open_quote_never_hides_rows
+    [2, 300_000].product([{}, { header: true }, { separator: ",", table: true }]) do |count, options|
+      assert_refused(/line 2, column 2: a quote is never closed/, %(a,b\n1,"2\n#{"3,4\n" * count}), **options)
+    end
+    assert_refused(/line 2, column 3: a quote/, %(a,b,note\n1,2,"ok\n3,4,x\n), columns: [0, 1])
+  end
+
+  def test_a_row_is_not_taken_for_a_header_of_the_wrong_width
+    [" ", ","].each do |separator|
+      text = "x y\n1 2 3\n4 5 6\n".tr(" ", separator)
+
+      assert_refused(/line 1: .* has 2 cells, and the rows under it have 3/, text, header: true)
+      assert_rows [[4, 5, 6]], text, header: true, skip_lines: 1
+    end
   end
 
   def test_what_is_ambiguous_asks_for_an_option
@@ -147,6 +170,13 @@ class CsvTest < CumoTest
     assert_equal [0, 3], load("year,rain,wind\n").shape
     ["", "\n\n", "# nothing\n"].each { |text| assert_refused(/empty/, text) }
     assert_refused(/encoding: "UTF-16LE"/, CLEAN.encode("UTF-16LE"))
+    assert_refused(/Cumo.load reads/, StringIO.new.tap { |io| Cumo.save(io, DFloat[1]) }.string)
+  end
+
+  def test_prose_is_no_empty_table
+    ["404: Not Found", "<html>\n<body>Not found</body>\n</html>\n"].each { |text| assert_refused(/no numbers/, text) }
+
+    assert_equal [[0, 2], [0, 2], [0, 1]], [load("a b\n", header: true), load("Run\na,b\n"), load("a\n")].map(&:shape)
   end
 
   def test_a_file_of_many_pieces

@@ -58,6 +58,10 @@ class FilesTest < CumoTest
     end
   end
 
+  def test_swapped_arguments_are_named
+    assert_match(/path or the IO first/, assert_raises(TypeError) { Cumo.save(DFloat[1], "a.npy") }.message)
+  end
+
   def test_every_type_in_either_byte_order
     assert_arrays samples, Cumo.load(fixture("little.npz"))
     assert_arrays samples, Cumo.load(fixture("big.npz"))

@@ -58,6 +58,8 @@ module Cumo
       private
 
       def writer_for(target, contents, format)
+        raise TypeError, "save takes the path or the IO first, and then the array" if target.is_a?(NArray)
+
         format ||= File.extname(File.path(target)).delete_prefix(".") if path?(target)
         format ||= contents.is_a?(Hash) ? "npz" : "npy"
         FORMATS.fetch(format.to_s.downcase) do

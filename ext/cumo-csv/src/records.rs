@@ -88,7 +88,8 @@ impl<'a> Records<'a> {
             };
             let Some(next) = end.and_then(|end| self.after_line_end(end)) else { break };
             self.place = next;
-            if cells.iter().any(|cell| !cell.bytes.is_empty()) {
+            // A lone `""` is how a missing value is told from a blank line.
+            if matches!(cells[..], [Cell { is_quoted: true, .. }]) || cells.iter().any(|cell| !cell.bytes.is_empty()) {
                 return Ok(Some(start));
             }
         }

@@ -29,7 +29,7 @@ module Cumo
           @records = window.survey(dialect)
           @records.shift if window.text.match?(Separator::DECLARATION) && @records.first&.offset == 0
           rows = records.any?(&:numbers?) ? records.select(&:numbers?) : records
-          @usual_width = usual_width(rows.drop(rows.size / 2))
+          @usual_width = usual_width(rows.drop([rows.size - 1, 0].max / 2))
           @rows = rows.select { |record| record.width == @usual_width }
         end
 
@@ -60,11 +60,13 @@ module Cumo
 
         # Raises where a file can be read in two ways.
         def check
-          return unless @options.header.nil? && header.nil? && start
-
-          ambiguous(start, "may be a header or data", "pass header: true or header: false") if numeric_header?(start)
-          above = records.find { |record| record.line == start.line - 1 && !record.numbers? }
-          check_title(above) if above && separator != " "
+          if @options.header
+            check_width(text_above(header)) if header&.numbers?
+          elsif start.nil?
+            check_empty_table
+          elsif @options.header.nil? && header.nil?
+            check_start
+          end
         end
 
         private
@@ -101,7 +103,9 @@ module Cumo
 
         def used_number_columns = @used_number_columns ||= @rows.first(10).map { |row| judged(row).count("^e") }.max
 
-        def textless?(record) = record.width == @usual_width && judged(record).match?(/\Ae*+[^t]+\z/)
+        def textless?(record)
+          record.width == @usual_width && (record.kinds == "e" || judged(record).match?(/\Ae*+[^t]+\z/))
+        end
 
         def data?(record) = textless?(record) && 2 * judged(record).count("^e") > used_number_columns
 
@@ -156,13 +160,30 @@ module Cumo
             (YEARS.cover?(numbers.first) || record.kinds.start_with?("en") && numbers.first == 0)
         end
 
-        def check_title(above)
-          if above.filled_width > 1
-            ambiguous(above, "has #{above.width} cells, and the rows under it have #{@usual_width}",
-                      "if it is a title, pass skip_lines: [#{above.line}]; else check separator: and decimal:")
-          elsif @options.separator.nil? && separator == "," && @rows.all? { |record| record.kinds == "nn" }
-            ambiguous(start, "may be two numbers, or one with a decimal comma", %(pass separator: "," or decimal: ","))
-          end
+        def text_above(lower) = records.find { |record| record.line == lower.line - 1 && !record.numbers? }
+
+        def check_start
+          ambiguous(start, "may be a header or data", "pass header: true or header: false") if numeric_header?(start)
+          return unless separator != " " && (above = text_above(start))
+
+          check_width(above)
+          return unless @options.separator.nil? && separator == "," && @rows.all? { |record| record.kinds == "nn" }
+
+          ambiguous(start, "may be two numbers, or one with a decimal comma", %(pass separator: "," or decimal: ","))
+        end
+
+        def check_width(title)
+          return unless title && title.filled_width > 1
+
+          ambiguous(title, "has #{title.width} cells, and the rows under it have #{@usual_width}",
+                    "if it is a title, pass skip_lines: [#{title.line}]; else check separator: and decimal:")
+        end
+
+        # Any prose would pass for titles and a header.
+        def check_empty_table
+          return if header && separator != " " && (width > 1 || records.one?)
+
+          ambiguous(records.last, "has no numbers under it", "if it is the header of an empty table, pass header: true")
         end
 
         def ambiguous(record, what, advice)

@@ -12,6 +12,9 @@ module Cumo
     module Csv
       # Reads a file a piece at a time.
       class Reader
+        OTHER_FORMATS = { "\x93NUMPY".b => "Cumo.load reads .npy", "PK\x03\x04".b => "Cumo.load reads .npz",
+                          "\x1F\x8B".b => "for gzip, pass a Zlib::GzipReader" }.freeze
+
         def initialize(io, options)
           @options = options
           @window = Window.new(io, options)
@@ -36,12 +39,27 @@ module Cumo
         end
 
         def find_layout
-          if @window.text.byteslice(0, 1024).then { |start| 8 * start.count("\0") > start.size }
-            raise FormatError, %(this is not text; for UTF-16 without a byte order mark, pass encoding: "UTF-16LE")
-          end
-
+          check_text(@window.text.byteslice(0, 1024))
           @window.grow until survey_is_enough?
+          check_rest unless @layout.start
           @layout.check
+        end
+
+        def check_text(start)
+          _, advice = OTHER_FORMATS.find { |signature, _| start.start_with?(signature) }
+          if 8 * start.count("\0") > start.size
+            advice ||= %(for UTF-16 without a byte order mark, pass encoding: "UTF-16LE")
+          end
+          raise FormatError, "this is not text; #{advice}" if advice
+        end
+
+        # A survey ends at a fault as it does at the end of the file.
+        def check_rest
+          last = @layout.records.last
+          nothing = selection(last.width, [], [])
+          fault, offset, line, column = CsvText.read(@window.piece(@layout.dialect, last), nothing)
+          settle(fault, Record.new(offset, line), column, nothing) unless fault == :Rows
+          @window.grow if @window.full? && !@window.last?
         end
 
         def survey_is_enough?
