@@ -22,7 +22,7 @@ module Cumo
         reading(source) do |io|
           input = Input.new(io)
           start = input.read(SIGNATURE_BYTES, "the start of an array file")
-          next Npz.read(input, start, only) if start.start_with?("PK\x03\x04", "PK\x05\x06", "PK\x06\x06")
+          next Npz.read(input, start, only) if start.start_with?(Zip::LOCAL_HEADER, Zip::END_RECORD, Zip::END_64)
           next Safetensors.read(input, start, only) unless start.start_with?(Npy::MAGIC)
           raise ArgumentError, "only: picks arrays by name, and a .npy file has one array without a name" if only
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cumo_cpu::Argument;
-use cumo_ir::{Access, Address, DType, Number, Op, Program, Result, Scalar, StepKind, Store, Strides, stats};
+use cumo_ir::{Access, DType, Number, Op, Program, Result, Scalar, StepKind, Store, Strides, stats};
 
 use super::elementwise::Input;
 use crate::array::{Array, Content};
@@ -55,7 +55,7 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     let output = Block::uninitialised(device, signature.result, len)?;
     if device == Device::Cpu {
         let args = operands.each_ref().map(|operand| match operand {
-            Operand::Dense(block, offset) => Argument::Dense(block.address + (offset * dtype.size()) as Address),
+            Operand::Dense(block, offset) => Argument::Dense(block.address_of(*offset)),
             Operand::Repeated(scalar) => Argument::Repeated(scalar),
         });
         // SAFETY: the arguments have the op's types, and their blocks are held and hold `len` elements from there.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cumo_cpu::Argument;
-use cumo_ir::{Address, DType, Result, stats};
+use cumo_ir::{DType, Result, stats};
 use smallvec::SmallVec;
 
 use super::node::{Expression, Leaf, Node, Value};
@@ -29,9 +29,7 @@ pub(super) fn run(node: &Node) -> Result<Option<Arc<Block>>> {
         return Ok(None);
     }
     let args = values.iter().map(|value| match value {
-        Value::Leaf(Leaf { block, view }) => {
-            Argument::Dense(block.address + (view.layout.offset as usize * block.dtype.size()) as Address)
-        }
+        Value::Leaf(Leaf { block, view }) => Argument::Dense(block.address_of(view.layout.offset as usize)),
         Value::Scalar(scalar) => Argument::Repeated(scalar),
         _ => unreachable!("it is plain"),
     });

@@ -167,6 +167,12 @@ impl Block {
         }
     }
 
+    /// Where an element lies. Of Bits, only the first has an address.
+    #[inline]
+    pub fn address_of(&self, offset: usize) -> Address {
+        self.address + (offset * self.dtype.size()) as Address
+    }
+
     /// Only the bounds of long blocks are worth keeping.
     #[inline]
     pub fn keeps_bounds(&self) -> bool {

@@ -1,6 +1,8 @@
 # frozen_string_literal: true
 
+require_relative "../npy"
 require_relative "../table"
+require_relative "../zip"
 require_relative "complaints"
 require_relative "decimal_mark"
 require_relative "layout"
@@ -12,7 +14,7 @@ module Cumo
     module Csv
       # Reads a file a piece at a time.
       class Reader
-        OTHER_FORMATS = { "\x93NUMPY".b => "Cumo.load reads .npy", "PK\x03\x04".b => "Cumo.load reads .npz",
+        OTHER_FORMATS = { Npy::MAGIC => "Cumo.load reads .npy", Zip::LOCAL_HEADER => "Cumo.load reads .npz",
                           "\x1F\x8B".b => "for gzip, pass a Zlib::GzipReader" }.freeze
 
         def initialize(io, options)
@@ -59,6 +61,7 @@ module Cumo
           nothing = selection(last.width, [], [])
           fault, offset, line, column = CsvText.read(@window.piece(@layout.dialect, last), nothing)
           settle(fault, Record.new(offset, line), column, nothing) unless fault == :Rows
+          # A full window refuses to grow, and says that a quote may be open.
           @window.grow if @window.full? && !@window.last?
         end
 
