@@ -23,6 +23,22 @@ class CorrectionsTest < CumoTest
     end
   end
 
+  def test_a_huge_odd_exponent_keeps_the_sign
+    [SFloat, DFloat].product([(2**60) + 1, -(2**60) - 1]) do |type, odd|
+      large, small = [Float::INFINITY, 0].rotate(odd < 0 ? 1 : 0)
+
+      assert_equal [[-1, 1, -large, small]] * 2, ([odd, Int64[odd]].map { |power| (type[-1, 1, -2, 0.5]**power).to_a })
+      assert_equal [1, -1], (type[-1]**Int64[odd + 1, 3]).to_a
+    end
+  end
+
+  def test_percentiles_between_infinite_or_distant_neighbours
+    infinity = Float::INFINITY
+    pairs = DFloat[[-infinity, 1], [1, infinity], [infinity, infinity], [-1e308, 1e308], [3, 3]]
+
+    assert_equal [-infinity, infinity, infinity, 0, 3], pairs.percentile(50, axis: 1).to_a
+  end
+
   def test_wild_shifts_and_the_most_negative_quotient
     assert_equal [[0, 0], [0, -1], [0, 0]], [Int32[5, -5] << 32, Int32[5, -5] >> 200, Int32[5, -5] << -1].map(&:to_a)
     assert_equal [[-128], [0]], [Int8[-128] / -1, Int8[-128] % -1].map(&:to_a)

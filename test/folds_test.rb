@@ -95,6 +95,24 @@ class FoldsTest < CumoTest
     end
   end
 
+  def standardised(array, &statistic)
+    centred = array - statistic.call(array, :mean)
+    scaled = centred / statistic.call(array, :stddev)
+    scaled - statistic.call(scaled, :max)
+  end
+
+  def test_many_long_rows_fuse_with_their_statistics
+    [[SFloat, 256, 16_388], [DFloat, 257, 20_001], [SFloat, 600, 17_001], [SFloat, 256, 70_003]].each do |type, *shape|
+      array = type.new(shape).rand.tap { |each| Cumo.synchronize(each) }
+      stored = standardised(array) { |x, fold| x.public_send(fold, axis: 1).reshape(nil, 1) }
+      fused = standardised(array) { |x, fold| x.public_send(fold, axis: 1, keepdims: true) }
+
+      assert_equal 1, counted { Cumo.synchronize(fused) }[:launches]
+      assert_equal stored, fused
+      assert_in_delta array[-1, true].to_a.sum, array.sum(axis: 1)[-1].to_f, 0.01
+    end
+  end
+
   def test_stable_sorts
     [UInt8, Int16, SFloat, DFloat].product([[900, 5], [40, 700], [3, 2049], [1, 300_000]]) do |type, (rows, len)|
       array = type.cast(Int8.new(rows, len).rand(-100, 100))

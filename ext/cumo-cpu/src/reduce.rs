@@ -13,6 +13,8 @@ use crate::{Memory, bits};
 
 /// Long folds are cut into segments until there are this many units of work, whatever the thread count.
 const ENOUGH_UNITS: usize = 256;
+// A fold step takes its row whole, and must give the same bits.
+const _: () = assert!(ENOUGH_UNITS <= cumo_ir::LEAST_LONG_ROWS);
 /// Short folds are handed out in groups of about this many elements.
 const UNIT_ELEMENTS: usize = 1 << 16;
 

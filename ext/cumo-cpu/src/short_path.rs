@@ -15,7 +15,7 @@ use crate::{bits, threads};
 pub const SHORT_PATH_LIMIT: usize = 1024;
 
 /// The most elements that [`fold`] takes.
-pub const SHORT_FOLD_LIMIT: usize = cumo_ir::MAX_FOLDED_ROW;
+pub const SHORT_FOLD_LIMIT: usize = cumo_ir::MAX_SHORT_ROW;
 
 type Tile = MaybeUninit<[[u64; 2]; SHORT_PATH_LIMIT]>;
 

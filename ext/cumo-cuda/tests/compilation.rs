@@ -153,6 +153,8 @@ fn every_shape_of_reduction_and_fold_step() {
         [1 << 20, 3, 1],
         [999, 1001, 1],
         [64, 16384, 1],
+        [256, 50_257, 1],
+        [1 << 16, 1 << 17, 1],
         [1, 1 << 33, 1],
         [3, 2, 5],
         [1, 2, 1 << 20],
@@ -161,13 +163,14 @@ fn every_shape_of_reduction_and_fold_step() {
     compile_all(
         shapes.into_iter().flat_map(|shape| [Reduction::Var, Reduction::Max].map(|each| (shape, each))).flat_map(
             |(shape, each)| {
-                let as_step = (shape[2] == 1 && shape[1] <= MAX_FOLDED_ROW).then(|| {
-                    let (mut program, fold) = folding(shape, DType::SFloat, each, false);
-                    let folded = program.push(DType::SFloat, StepKind::Fold(fold));
-                    let difference = program.push_op(Op::Sub, DType::SFloat, &[fold.value, folded]);
-                    store(&mut program, difference);
-                    source(program)
-                });
+                let as_step =
+                    Extents { outer: shape[0], along: shape[1], inner: shape[2] }.allow_fold_steps().then(|| {
+                        let (mut program, fold) = folding(shape, DType::SFloat, each, false);
+                        let folded = program.push(DType::SFloat, StepKind::Fold(fold));
+                        let difference = program.push_op(Op::Sub, DType::SFloat, &[fold.value, folded]);
+                        store(&mut program, difference);
+                        source(program)
+                    });
                 [reduction(shape, DType::SFloat, each, false), as_step].into_iter().flatten()
             },
         ),

@@ -5,6 +5,7 @@ mod collapse;
 mod dtype;
 mod error;
 pub mod extent;
+mod free_ranges;
 mod hashing;
 pub mod interrupt;
 mod layout;
@@ -19,6 +20,7 @@ mod validate;
 
 pub use dtype::{DType, Element, Family};
 pub use error::{Error, ErrorKind, Result};
+pub use free_ranges::FreeRanges;
 pub use hashing::{QuickHash, QuickHasher};
 pub use layout::{Layout, Shape, Strides};
 pub use num_complex::Complex;

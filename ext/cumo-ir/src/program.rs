@@ -23,8 +23,11 @@ pub type AccessId = u16;
 /// A block is padded to a multiple of 16 bytes; the padding may be read and overwritten, and means nothing.
 pub type Address = u64;
 
-/// The longest row that a [`StepKind::Fold`] may run over. It fits a GPU block's registers and a core's L2.
-pub const MAX_FOLDED_ROW: usize = 16384;
+/// The longest row that a [`StepKind::Fold`] may always run over. It fits a GPU block's registers and a core's L2.
+pub const MAX_SHORT_ROW: usize = 16384;
+/// Longer rows, up to this, are read again from a cache. There must be enough of them to keep a device busy.
+const MAX_LONG_ROW: usize = 1 << 18;
+pub const LEAST_LONG_ROWS: usize = 256;
 /// The most accesses in a program, which with [`MAX_STEPS`] bounds a kernel's parameters.
 pub const MAX_ACCESSES: usize = 48;
 pub const MAX_STEPS: usize = 256;
@@ -83,8 +86,8 @@ pub enum StepKind {
     Cast(StepId),
     /// An op on the dtype `on`. Entries of `args` beyond the op's arity are 0.
     Apply { op: Op, on: DType, args: [StepId; 3] },
-    /// The fold of the current row, repeated along it. Only in a program with [`Ending::Stores`] whose `along` axes
-    /// are its last and span at most [`MAX_FOLDED_ROW`] elements. Never a position.
+    /// The fold of the current row, repeated along it. Only in a program with [`Ending::Stores`] whose extents
+    /// [allow it](Extents::allow_fold_steps). Never a position.
     Fold(Fold),
 }
 
@@ -153,6 +156,12 @@ pub struct Extents {
     pub outer: usize,
     pub along: usize,
     pub inner: usize,
+}
+
+impl Extents {
+    pub fn allow_fold_steps(&self) -> bool {
+        self.inner == 1 && self.along <= if self.outer < LEAST_LONG_ROWS { MAX_SHORT_ROW } else { MAX_LONG_ROW }
+    }
 }
 
 impl StepKind {

@@ -43,12 +43,10 @@ impl Program {
                         && inputs.iter().zip(signature.args).all(|(&input, &dtype)| self.dtype_of(input) == dtype)
                 }),
                 StepKind::Fold(fold) => {
-                    let Extents { along, inner, .. } = self.extents();
                     self.fold_result(fold) == Some(step.dtype)
                         && !fold.reduction.gives_position()
                         && self.ending == Ending::Stores
-                        && inner == 1
-                        && along <= MAX_FOLDED_ROW
+                        && self.extents().allow_fold_steps()
                 }
             }
     }

@@ -72,7 +72,10 @@ module Cumo
 
       type = Operands.inexact?(self.class) ? self.class : DFloat
       low, high = [position, position + 1].map { |column| type.cast(self[true, column]) }
-      weight == 0 ? low : Cumo.where(low.eq(high), low, low + ((high - low) * weight))
+      return low if weight == 0
+
+      gap = high - low
+      Cumo.where(gap.isfinite, low + (gap * weight), (low * (1 - weight)) + (high * weight))
     end
 
     private

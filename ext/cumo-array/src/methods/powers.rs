@@ -44,6 +44,19 @@ pub fn pow(base: &crate::Array, exponent: Input<'_>) -> Result<Recipe> {
             let base = value_of(&mut formula, inputs[0], dtype)?;
             formula.cast(formula.apply(Op::Pow, DType::UInt64, [base, exponent]), dtype)
         }
+        // A large exponent loses its last bit as a float, and the sign of the power with it.
+        _ if dtype.family() == Family::Float
+            && (whole.is_some() || exponent.array().is_some_and(|array| array.dtype().is_integer())) =>
+        {
+            let [base, rounded] = [value_of(&mut formula, inputs[0], dtype)?, value_of(&mut formula, exponent, dtype)?];
+            let low_bits = match whole {
+                Some(whole) => Value::Scalar(Scalar::new(whole as i64)),
+                None => value_of(&mut formula, exponent, DType::Int64)?,
+            };
+            let is_odd = formula.by(Op::Eq, formula.by(Op::And, low_bits, 1), 1);
+            let power = formula.binary(Op::Pow, base.clone(), rounded);
+            formula.apply(Op::Select, dtype, [is_odd, formula.binary(Op::Copysign, power.clone(), base), power])
+        }
         _ => return elementwise(Op::Pow, &inputs),
     };
     Ok(formula.finish(value))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cumo_ir::{DType, Layout, MAX_FOLDED_ROW, Op, Reduction, Result, Scalar, Shape};
+use cumo_ir::{DType, Extents, Layout, Op, Reduction, Result, Scalar, Shape};
 use smallvec::SmallVec;
 
 use super::evaluate::{force, force_folds};
@@ -143,8 +143,8 @@ impl Formula {
 
     /// Whether a fold along the axes from `first_axis` on can wait for the ops that broadcast it back.
     pub fn can_defer_fold(&self, first_axis: usize) -> bool {
-        let row: usize = self.shape[first_axis..].iter().product();
-        !self.runs_at_once() && row > 1 && row <= MAX_FOLDED_ROW && row < self.size()
+        let [outer, along] = [&self.shape[..first_axis], &self.shape[first_axis..]].map(|axes| axes.iter().product());
+        !self.runs_at_once() && outer > 1 && along > 1 && Extents { outer, along, inner: 1 }.allow_fold_steps()
     }
 
     /// A fold that [`Formula::can_defer_fold`] allows. It keeps the folded axes.

@@ -9,15 +9,20 @@ use cumo_cuda::Gpu;
 pub(crate) const NOTABLE_BYTES: usize = 64 << 10;
 /// The least garbage that starts a collection.
 const LEAST_GARBAGE: usize = 32 << 20;
-/// The same on the host, where collections are cheap enough: memory that comes back this soon is still in the cache.
+/// The same for a major one.
+const LEAST_OLD_GARBAGE: usize = 128 << 20;
+/// The least on the host, where collections are cheap enough: memory that comes back this soon is still in the cache.
 const LEAST_HOST_GARBAGE: usize = 4 << 20;
 /// Ops write some 10 GB/s, so this keeps collections under a third of the time. At twice this, the time that it takes
 /// to free small blocks would by itself put off the next collection.
 const HOST_BYTES_PER_SECOND_OF_COLLECTION: f64 = 2.5e10;
+/// An H100 writes some 1,500 GB/s, so this keeps collections under a tenth of the time there.
+const GPU_BYTES_PER_SECOND_OF_COLLECTION: f64 = 1.5e13;
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
+/// What was left after the last major collection, or after a later one that left less.
+static SURVIVING: AtomicUsize = AtomicUsize::new(0);
 static MINOR_AT: AtomicUsize = AtomicUsize::new(LEAST_GARBAGE);
-static MAJOR_AT: AtomicUsize = AtomicUsize::new(4 * LEAST_GARBAGE);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Collection {
@@ -45,25 +50,24 @@ pub fn is_high() -> bool {
     live_bytes() > MINOR_AT.load(Relaxed)
 }
 
-/// Runs a minor collection, and a major one if what survives has doubled since the last. The next is due when the
-/// bytes have doubled again, or on the host as soon as it is cheap beside the work, since reuse beats fresh pages.
+/// Runs a minor collection, and a major one if what survives has doubled since the last. The next is due after as many
+/// bytes as survived that, or as soon as it is cheap beside the work, since reuse beats fresh memory.
 pub fn relieve(mut collect: impl FnMut(Collection)) {
-    let doubled = |least: usize| live_bytes().saturating_add(live_bytes().max(least));
     let start = Instant::now();
     collect(Collection::Minor);
-    let affordable = (start.elapsed().as_secs_f64() * HOST_BYTES_PER_SECOND_OF_COLLECTION) as usize;
-    if live_bytes() > MAJOR_AT.load(Relaxed) {
+    let seconds = start.elapsed().as_secs_f64();
+    let mut surviving = SURVIVING.load(Relaxed).min(live_bytes());
+    if live_bytes().saturating_sub(surviving) > surviving.max(LEAST_OLD_GARBAGE) {
         collect(Collection::Major);
-        MAJOR_AT.store(doubled(4 * LEAST_GARBAGE), Relaxed);
-    } else {
-        MAJOR_AT.fetch_min(doubled(4 * LEAST_GARBAGE), Relaxed);
+        surviving = live_bytes();
     }
-    let sooner = if Gpu::started().next().is_some() {
-        usize::MAX
-    } else {
-        live_bytes().saturating_add(affordable.max(LEAST_HOST_GARBAGE))
+    SURVIVING.store(surviving, Relaxed);
+    let affordable = match Gpu::started().next() {
+        Some(_) => ((seconds * GPU_BYTES_PER_SECOND_OF_COLLECTION) as usize).max(LEAST_GARBAGE),
+        None => ((seconds * HOST_BYTES_PER_SECOND_OF_COLLECTION) as usize).max(LEAST_HOST_GARBAGE),
     };
-    MINOR_AT.store(doubled(LEAST_GARBAGE).min(sooner), Relaxed);
+    let garbage = surviving.max(live_bytes().clamp(LEAST_GARBAGE, LEAST_OLD_GARBAGE)).min(affordable);
+    MINOR_AT.store(live_bytes().saturating_add(garbage), Relaxed);
 }
 
 /// Gives the blocks that are kept for reuse back, on every device.

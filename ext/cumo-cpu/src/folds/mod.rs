@@ -51,7 +51,7 @@ impl RowFolder {
     /// `rows` holds `count` rows, and `results` has room for as many results.
     pub unsafe fn fold(&mut self, rows: *const u8, count: usize, results: *mut u8) {
         let (accumulator, len) = (&mut self.accumulator, self.row_len);
-        let takes_runs = accumulator.takes_runs(len, 1);
+        let takes_runs = accumulator.takes_runs(len, 1) && len <= accumulator::LINES_PER_BLOCK * RUN_LINE;
         let batch = if takes_runs { MAX_LANES } else { self.small.as_ref().map_or(1, |_| SmallPlanes::batch(len, 1)) };
         for first in (0..count).step_by(batch) {
             // SAFETY: the caller's promise.
@@ -64,7 +64,11 @@ impl RowFolder {
                     small.feed(rows, 0, count * len);
                     small.end(accumulator);
                 } else {
-                    accumulator.begin(1, if len <= SMALL_PLANE { 1 } else { accumulator::rows_per_line(len, 1) }, 0);
+                    if len <= SMALL_PLANE {
+                        accumulator.begin(1, 1, 0)
+                    } else {
+                        accumulator.begin_plane([len, 1], 1, 0)
+                    }
                     accumulator.feed(rows, len);
                     accumulator.end();
                 }

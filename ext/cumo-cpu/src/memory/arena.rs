@@ -3,8 +3,10 @@
 //! Ruby frees results in bulk, which makes `malloc` hand their pages back to the system. Faulting them in again costs
 //! more than most ops do.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::{mem, ptr};
+
+use cumo_ir::FreeRanges;
 
 use super::LINE_BYTES;
 
@@ -20,10 +22,7 @@ const LARGEST_SHELVED: usize = 32 << 10;
 const SHELVED_BYTES: usize = 64 << 20;
 
 pub struct Arena {
-    /// The length of each free piece, by its start. No two touch.
-    by_start: BTreeMap<usize, usize>,
-    by_len: BTreeSet<(usize, usize)>,
-    free_bytes: usize,
+    free: FreeRanges,
     /// The shelved ones included.
     used_bytes: usize,
     /// The starts of free pieces that have not been joined, by their number of lines.
@@ -33,14 +32,7 @@ pub struct Arena {
 
 impl Arena {
     pub const fn new() -> Arena {
-        Arena {
-            by_start: BTreeMap::new(),
-            by_len: BTreeSet::new(),
-            free_bytes: 0,
-            used_bytes: 0,
-            shelves: [const { Vec::new() }; _],
-            shelved_bytes: 0,
-        }
+        Arena { free: FreeRanges::new(), used_bytes: 0, shelves: [const { Vec::new() }; _], shelved_bytes: 0 }
     }
 
     /// The start of the smallest free piece that fits, or of new memory. Sizes are in whole lines.
@@ -49,15 +41,11 @@ impl Arena {
             self.shelved_bytes -= bytes;
             return Some(start);
         }
-        let (len, start) = match self.by_len.range((bytes, 0)..).next() {
-            Some(&(len, start)) => (self.remove(start, len), start),
-            None => {
-                self.shrink_to(SPARE_BYTES_WHILE_GROWING.max(self.used_bytes / 4));
-                let len = bytes.max(LEAST_MAPPING_BYTES).checked_next_multiple_of(HUGE_PAGE_BYTES)?;
-                (len, map(len)?)
-            }
-        };
-        self.join(start + bytes, len - bytes);
+        let start = self.free.take(bytes).or_else(|| {
+            self.shrink_to(SPARE_BYTES_WHILE_GROWING.max(self.used_bytes / 4));
+            let len = bytes.max(LEAST_MAPPING_BYTES).checked_next_multiple_of(HUGE_PAGE_BYTES)?;
+            map(len).inspect(|&start| self.join(start + bytes..start + len))
+        })?;
         self.used_bytes += bytes;
         Some(start)
     }
@@ -72,7 +60,7 @@ impl Arena {
             self.clear_shelves();
         } else {
             self.used_bytes -= bytes;
-            self.join(start, bytes);
+            self.join(start..start + bytes);
         }
         self.shrink_to(SPARE_BYTES.max(self.used_bytes));
     }
@@ -85,51 +73,32 @@ impl Arena {
 
     fn clear_shelves(&mut self) {
         for lines in 0..self.shelves.len() {
-            mem::take(&mut self.shelves[lines]).into_iter().for_each(|start| self.join(start, lines * LINE_BYTES));
+            mem::take(&mut self.shelves[lines])
+                .into_iter()
+                .for_each(|start| self.join(start..start + lines * LINE_BYTES));
         }
         self.used_bytes -= mem::take(&mut self.shelved_bytes);
     }
 
-    fn remove(&mut self, start: usize, len: usize) -> usize {
-        self.by_start.remove(&start);
-        self.by_len.remove(&(len, start));
-        self.free_bytes -= len;
-        len
-    }
-
-    /// Frees a range, together with its free neighbours.
-    fn join(&mut self, mut start: usize, mut len: usize) {
-        if len == 0 {
-            return;
-        }
-        if let Some((&before, &extent)) =
-            self.by_start.range(..start).next_back().filter(|(at, len)| *at + *len == start)
-        {
-            (start, len) = (before, len + self.remove(before, extent));
-        }
-        if let Some(&extent) = self.by_start.get(&(start + len)) {
-            len += self.remove(start + len, extent);
-        }
-        self.by_start.insert(start, len);
-        self.by_len.insert((len, start));
-        self.free_bytes += len;
+    /// Mappings that touch are as good as one.
+    fn join(&mut self, range: Range<usize>) {
+        self.free.insert(range, &(0..usize::MAX));
     }
 
     /// Gives whole huge pages back to the system, from the smallest pieces that have any.
     fn shrink_to(&mut self, limit: usize) {
-        let mut least = (HUGE_PAGE_BYTES, 0);
-        while self.free_bytes > limit
-            && let Some(&(len, start)) = self.by_len.range(least..).next()
-        {
-            least = (len, start + 1);
-            let end = (start + len) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
-            let excess = (self.free_bytes - limit).next_multiple_of(HUGE_PAGE_BYTES);
-            let first = start.next_multiple_of(HUGE_PAGE_BYTES).max(end.saturating_sub(excess));
+        if self.free.bytes() <= limit {
+            return;
+        }
+        for piece in self.free.at_least(HUGE_PAGE_BYTES).collect::<Vec<_>>() {
+            let end = piece.end / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+            let excess = self.free.bytes().saturating_sub(limit).next_multiple_of(HUGE_PAGE_BYTES);
+            let first = piece.start.next_multiple_of(HUGE_PAGE_BYTES).max(end.saturating_sub(excess));
             // SAFETY: the pages are ours, and nothing refers to free ones.
             if first < end && unsafe { libc::munmap(first as *mut _, end - first) } == 0 {
-                self.remove(start, len);
-                self.join(start, first - start);
-                self.join(end, start + len - end);
+                self.free.remove(&piece);
+                self.join(piece.start..first);
+                self.join(end..piece.end);
             }
         }
     }
@@ -183,7 +152,7 @@ mod tests {
             }
             live.into_iter().for_each(|(start, bytes)| arena.give_back(start, bytes));
             arena.release();
-            prop_assert_eq!((arena.free_bytes, arena.used_bytes), (0, 0));
+            prop_assert_eq!((arena.free.bytes(), arena.used_bytes), (0, 0));
         }
     }
 }

@@ -14,6 +14,7 @@ pub enum Skeleton {
     Map,
     MapSquares,
     MapRows,
+    MapLongRows,
     ReduceRows,
     ReduceColumns,
     ScanRows,
@@ -113,7 +114,8 @@ impl Design {
     pub fn new(program: &Program, shape: Shape, run: usize) -> Design {
         let (pack, size) = (shape.pack, program.size());
         let packs_are_whole = run.is_multiple_of(pack);
-        let takes_short_packs_apart = matches!(shape.skeleton, Skeleton::Map | Skeleton::ReduceRows);
+        let takes_short_packs_apart =
+            matches!(shape.skeleton, Skeleton::Map | Skeleton::MapLongRows | Skeleton::ReduceRows);
         let packs_are_aligned =
             pack > 1 && shape.packs > 0 && (packs_are_whole || run == size && takes_short_packs_apart);
         let walk = |(position, access): (usize, &Access)| {

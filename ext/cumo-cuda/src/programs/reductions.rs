@@ -1,6 +1,6 @@
 //! Plans for folds. Whatever decides the order of an inexact fold follows from the extents alone.
 
-use cumo_ir::{Extents, MAX_FOLDED_ROW, Program, Reduced};
+use cumo_ir::{Extents, MAX_SHORT_ROW, Program, Reduced};
 
 use super::design::{BLOCK_THREADS, Design, SMALL_SIZE, Shape, Skeleton, is_heavy};
 use super::launch::{Launch, Plan};
@@ -18,24 +18,29 @@ pub const STATE_BYTES: usize = 64;
 /// With this many results, a thread for each fills the GPU.
 const ENOUGH_THREADS: usize = 1 << 18;
 
+fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |x| x.parse().unwrap())
+}
 /// The threads that share a row. Up to four do even a short one, so that together they read whole sectors.
-fn group_for(along: usize, pack: usize) -> usize {
-    let packs = along.div_ceil(pack);
-    if along > MAX_FOLDED_ROW {
-        return BLOCK_THREADS;
+fn group_for(extents: Extents, pack: usize) -> usize {
+    let packs = extents.along.div_ceil(pack);
+    if extents.along > MAX_SHORT_ROW {
+        return if extents.allow_fold_steps() { knob("KG", 512) } else { BLOCK_THREADS };
     }
     packs.div_ceil(PACKS_PER_THREAD).next_power_of_two().max(1 << (packs / 4).clamp(1, 4).ilog2())
 }
 
 pub fn plan_fold_steps(program: &Program) -> Plan {
-    let extents = program.extents();
-    let group = group_for(extents.along, PACK);
-    let shape = Shape { group, ..Shape::of(Skeleton::MapRows, PACK, extents.along.div_ceil(PACK * group)) };
-    Plan::new(
-        Design::new(program, shape, extents.along),
-        Launch::over(extents),
-        extents.outer.div_ceil(shape.threads() / group),
-    )
+    let extents @ Extents { outer, along, .. } = program.extents();
+    let group = group_for(extents, PACK);
+    let (skeleton, packs, most_blocks) = if along > knob("KR", MAX_SHORT_ROW) {
+        (Skeleton::MapLongRows, if is_heavy(program) { 1 } else { knob("KK", 4) }, knob("KB", 264))
+    } else {
+        (Skeleton::MapRows, along.div_ceil(PACK * group), usize::MAX)
+    };
+    let shape = Shape { group, ..Shape::of(skeleton, PACK, packs) };
+    let blocks = outer.div_ceil(shape.threads() / group).min(most_blocks);
+    Plan::new(Design::new(program, shape, along), Launch::over(extents), blocks)
 }
 
 pub fn plan(program: &Program, outputs: &[Reduced]) -> Plan {
@@ -51,9 +56,9 @@ fn along_rows(program: &Program, extents: Extents, outputs: &[Reduced]) -> Plan 
     let Extents { outer, along, .. } = extents;
     let (is_small, is_exact) =
         (program.size() <= SMALL_SIZE, outputs.iter().all(|output| !program.dtype_of(output.fold.value).is_inexact()));
-    let pack = if is_exact && along > MAX_FOLDED_ROW { maps::pack_len(program).max(PACK) } else { PACK };
-    let (group, mut launch) = (group_for(along, pack), Launch::over(extents));
-    if along > MAX_FOLDED_ROW {
+    let pack = if is_exact && along > MAX_SHORT_ROW { maps::pack_len(program).max(PACK) } else { PACK };
+    let (group, mut launch) = (group_for(extents, pack), Launch::over(extents));
+    if !extents.allow_fold_steps() {
         let stride = group * pack * PACKS_PER_THREAD;
         launch.segment_len = along.div_ceil(stride).div_ceil((ENOUGH_BLOCKS / outer).max(1)) * stride;
         launch.segments = along.div_ceil(launch.segment_len);

@@ -19,16 +19,24 @@ pub fn write(design: &Design) -> String {
     let mut text = String::from(include_str!("../prelude/basics.cuh"));
     preamble(&mut text, design);
     prelude(&mut text, design);
+    if design.shape.skeleton == Skeleton::MapLongRows {
+        known_folds(&mut text, design);
+    }
     tile(&mut text, design);
+    if matches!(design.shape.skeleton, Skeleton::MapLongRows | Skeleton::ReduceRows) {
+        text += include_str!("../prelude/rows.cuh");
+    }
     match design.shape.skeleton {
         Skeleton::ReduceRows | Skeleton::ReduceColumns => folds(&mut text, design),
         Skeleton::ScanRows | Skeleton::ScanColumns => scan(&mut text, design.folds[0]),
+        Skeleton::MapLongRows => fold_passes(&mut text, design),
         _ => {}
     }
     text + match design.shape.skeleton {
         Skeleton::Map => include_str!("../skeletons/map.cuh"),
         Skeleton::MapSquares => include_str!("../skeletons/map_squares.cuh"),
         Skeleton::MapRows => include_str!("../skeletons/map_rows.cuh"),
+        Skeleton::MapLongRows => include_str!("../skeletons/map_long_rows.cuh"),
         Skeleton::ReduceRows => include_str!("../skeletons/reduce_rows.cuh"),
         Skeleton::ReduceColumns => include_str!("../skeletons/reduce_columns.cuh"),
         Skeleton::ScanRows => include_str!("../skeletons/scan_rows.cuh"),
@@ -68,7 +76,7 @@ fn prelude(text: &mut String, design: &Design) {
     let has_real = has_complex || functions.iter().any(|function| function.contains("real::"));
     let calls = |namespace| functions.iter().any(|function| function.contains(namespace));
     let has_hankel = calls("hankel::") || calls("bessel::");
-    let has_folds = !design.folds.is_empty() || design.shape.skeleton == Skeleton::MapRows;
+    let has_folds = !design.folds.is_empty() || fold_steps(design).next().is_some();
     let parts = [
         (true, include_str!("../prelude/tiles.cuh")),
         (true, include_str!("../prelude/integer.cuh")),
@@ -102,7 +110,12 @@ fn tile(text: &mut String, design: &Design) {
     for (position, step) in design.steps.iter().enumerate() {
         line!(text, "  {} v{position}[COUNT];", type_name(step.dtype));
     }
-    line!(text, "  DEVICE void run(const Parameters &p) {{");
+    let knows_folds = design.shape.skeleton == Skeleton::MapLongRows;
+    line!(
+        text,
+        "  DEVICE void run(const Parameters &p{}) {{",
+        if knows_folds { ", const Known &known, bool stores" } else { "" }
+    );
     // Loads come first, so that all are under way before any is waited for.
     let (sources, rest): (Vec<StepId>, _) =
         (0..design.steps.len() as StepId).partition(|&step| design.steps[step as usize].kind.inputs().is_empty());
@@ -111,7 +124,16 @@ fn tile(text: &mut String, design: &Design) {
         line!(text, "    EACH(e, COUNT) {{");
         run.iter().for_each(|&step| elementwise_step(text, design, step));
         line!(text, "    }}");
-        run.last().into_iter().for_each(|&step| fold_step(text, design, step));
+        match run.last().map(|&step| (step, design.steps[step as usize].kind)) {
+            Some((step, StepKind::Fold(_))) if knows_folds => {
+                line!(text, "    EACH(e, COUNT) v{step}[e] = known.v{step};")
+            }
+            Some((step, StepKind::Fold(fold))) => fold_step(text, design, step, fold),
+            _ => {}
+        }
+    }
+    if knows_folds {
+        line!(text, "    if (!stores) return;");
     }
     for store in &design.stores {
         let (access, is_packed) =
@@ -175,8 +197,7 @@ fn elementwise_step(text: &mut String, design: &Design, step: StepId) {
     }
 }
 
-fn fold_step(text: &mut String, design: &Design, step: StepId) {
-    let StepKind::Fold(fold) = design.steps[step as usize].kind else { return };
+fn fold_step(text: &mut String, design: &Design, step: StepId, fold: Fold) {
     line!(text, "    {} f{step};\n    f{step}.start(threadIdx.x % G * WIDTH);", state(design, fold));
     line!(
         text,
@@ -185,6 +206,45 @@ fn fold_step(text: &mut String, design: &Design, step: StepId) {
     );
     line!(text, "    f{step}.combine(fold::Row<G>{{}});\n    v{step}[0] = f{step}.result(p.launch.along.value);");
     line!(text, "    EACH(e, COUNT) v{step}[e] = v{step}[0];");
+}
+
+fn fold_steps(design: &Design) -> impl Iterator<Item = (usize, Fold)> {
+    let steps = design.steps.iter().enumerate();
+    steps
+        .filter_map(|(position, step)| if let StepKind::Fold(fold) = step.kind { Some((position, fold)) } else { None })
+}
+
+fn known_folds(text: &mut String, design: &Design) {
+    line!(text, "struct Known {{");
+    fold_steps(design).for_each(|(step, _)| line!(text, "  {} v{step};", type_name(design.steps[step].dtype)));
+    line!(text, "}};");
+}
+
+/// A pass over the row for each depth of folds. The compiler drops the steps that a pass does not need.
+fn fold_passes(text: &mut String, design: &Design) {
+    let mut depths: Vec<usize> = Vec::new();
+    for step in &design.steps {
+        let below = step.kind.inputs().iter().map(|&input| depths[input as usize]).max().unwrap_or(0);
+        depths.push(below + usize::from(matches!(step.kind, StepKind::Fold(_))));
+    }
+    line!(text, "DEVICE void find_folds(const Parameters &p, Index start, Index first, Known &known) {{");
+    for depth in 1..=depths.iter().copied().max().unwrap_or(0) {
+        let pass = || fold_steps(design).filter(|&(step, _)| depths[step] == depth);
+        pass().for_each(|(step, fold)| line!(text, "  {} f{step};\n  f{step}.start(first);", state(design, fold)));
+        line!(text, "  each_tile(p, start, first, p.launch.along.value, [&](auto &tile, Index position) {{");
+        line!(text, "    tile.run(p, known, false);");
+        for (step, Fold { value, .. }) in pass() {
+            line!(text, "    EACH(e, tile.COUNT) f{step}.add(tile.v{value}[e], along_row(position, e));");
+        }
+        line!(text, "  }});");
+        for (step, _) in pass() {
+            line!(
+                text,
+                "  f{step}.combine(fold::Row<G>{{}});\n  known.v{step} = f{step}.result(p.launch.along.value);"
+            );
+        }
+    }
+    line!(text, "}}");
 }
 
 fn folds(text: &mut String, design: &Design) {

@@ -81,4 +81,8 @@ impl Source for Gpu {
             let _ = writeln!(std::io::stderr(), "cumo: failed to free device memory: {error}");
         }
     }
+
+    fn is_busy(&self) -> bool {
+        self.is_idle().is_ok_and(|is_idle| !is_idle)
+    }
 }
