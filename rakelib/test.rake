@@ -9,9 +9,12 @@ Rake::TestTask.new(test: %i[compile sig reference]) do |task|
   task.pattern = "test/**/*_test.rb"
 end
 
+RUST_TESTS = %w[test --release --workspace --exclude cumo].freeze
+
 namespace :test do
   desc "Run the Rust tests"
-  task :rust do
-    sh(*Checkout.cargo("test", "--release", "--workspace", "--exclude", "cumo"))
-  end
+  task(:rust) { sh(*Checkout.cargo(*RUST_TESTS)) }
+
+  desc "Only compile the generated CUDA, with the NVRTC that is at hand"
+  task(:cuda) { sh(*Checkout.cargo(*RUST_TESTS, "--test", "compilation")) }
 end

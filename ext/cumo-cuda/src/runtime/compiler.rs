@@ -70,6 +70,8 @@ impl Compiler {
         let gives_ptx = architecture.starts_with("compute");
         let mut options = Vec::from(OPTIONS.map(String::from));
         options.push(format!("--gpu-architecture={architecture}"));
+        // NVRTC 13.0 and earlier take a kernel's generic lambda for host code.
+        options.push("--device-as-default-execution-space".into());
         // The first leaves out the declarations of textures and the like; the second, a cache that doubles ours.
         for (since, option) in [((12, 4), "--minimal"), ((12, 9), "--no-cache")] {
             if version >= since {
