@@ -93,9 +93,10 @@ module Cumo
     private
 
     def store_parts(parts, axis)
-      allocate
-      return self if empty?
+      return allocate if empty?
+      return store_numeric_parts(parts, axis) unless is_a?(RubyStorage) || parts.any?(RubyStorage)
 
+      allocate
       parts.inject(0) do |start, part|
         finish = start + Shapes.pad(part.shape, ndim)[axis]
         along(axis, start...finish).store(part) if finish > start

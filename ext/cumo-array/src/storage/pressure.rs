@@ -50,14 +50,14 @@ pub fn is_high() -> bool {
     live_bytes() > MINOR_AT.load(Relaxed)
 }
 
-/// Runs a minor collection, and a major one if what survives has doubled since the last. The next is due after as many
-/// bytes as survived that, or as soon as it is cheap beside the work, since reuse beats fresh memory.
+/// Runs a minor collection, and a major one if what survives has grown by half since the last. The next is due after half
+/// as many bytes as survived that, or as soon as it is cheap beside the work, since reuse beats fresh memory.
 pub fn relieve(mut collect: impl FnMut(Collection)) {
     let start = Instant::now();
     collect(Collection::Minor);
     let seconds = start.elapsed().as_secs_f64();
     let mut surviving = SURVIVING.load(Relaxed).min(live_bytes());
-    if live_bytes().saturating_sub(surviving) > surviving.max(LEAST_OLD_GARBAGE) {
+    if live_bytes().saturating_sub(surviving) > (surviving / 2).max(LEAST_OLD_GARBAGE) {
         collect(Collection::Major);
         surviving = live_bytes();
     }
@@ -66,7 +66,7 @@ pub fn relieve(mut collect: impl FnMut(Collection)) {
         Some(_) => ((seconds * GPU_BYTES_PER_SECOND_OF_COLLECTION) as usize).max(LEAST_GARBAGE),
         None => ((seconds * HOST_BYTES_PER_SECOND_OF_COLLECTION) as usize).max(LEAST_HOST_GARBAGE),
     };
-    let garbage = surviving.max(live_bytes().clamp(LEAST_GARBAGE, LEAST_OLD_GARBAGE)).min(affordable);
+    let garbage = (surviving / 2).max(live_bytes().clamp(LEAST_GARBAGE, LEAST_OLD_GARBAGE)).min(affordable);
     MINOR_AT.store(live_bytes().saturating_add(garbage), Relaxed);
 }
 

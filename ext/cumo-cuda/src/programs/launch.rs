@@ -22,6 +22,8 @@ pub struct Plan {
     pub design: Design,
     pub launch: Launch,
     pub blocks: [usize; 2],
+    /// The most to launch, of a kernel whose blocks go on to further work.
+    pub blocks_per_multiprocessor: Option<usize>,
     pub scratch_bytes: usize,
 }
 
@@ -33,7 +35,7 @@ impl Launch {
 
 impl Plan {
     pub fn new(design: Design, launch: Launch, blocks: usize) -> Plan {
-        Plan { design, launch, blocks: [blocks, 1], scratch_bytes: 0 }
+        Plan { design, launch, blocks: [blocks, 1], blocks_per_multiprocessor: None, scratch_bytes: 0 }
     }
 }
 

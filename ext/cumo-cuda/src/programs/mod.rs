@@ -52,6 +52,9 @@ pub unsafe fn run(gpu: &'static Gpu, program: &Program) -> Result<()> {
     let scratch = (plan.scratch_bytes > 0).then(|| gpu.allocate(plan.scratch_bytes)).transpose()?;
     plan.launch.scratch = scratch.as_ref().map_or(0, |scratch| scratch.address());
     plan.launch.tickets = gpu.tickets();
+    if let Some(most) = plan.blocks_per_multiprocessor {
+        plan.blocks[0] = plan.blocks[0].min(most * gpu.properties().multiprocessors);
+    }
     // SAFETY: the caller's promise; the scratch is as large as the plan asks.
     unsafe {
         if let Ending::Scan(scan) = &program.ending

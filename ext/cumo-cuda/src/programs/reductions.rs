@@ -18,14 +18,16 @@ pub const STATE_BYTES: usize = 64;
 /// With this many results, a thread for each fills the GPU.
 const ENOUGH_THREADS: usize = 1 << 18;
 
-fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |x| x.parse().unwrap())
-}
+/// The threads that share a row that is too long for registers, and the packs that each takes at a time. On an H100,
+/// with a block to each multiprocessor, twice the threads or half the packs were up to a third slower.
+const LONG_ROW_THREADS: usize = 512;
+const LONG_ROW_PACKS: usize = 4;
+
 /// The threads that share a row. Up to four do even a short one, so that together they read whole sectors.
 fn group_for(extents: Extents, pack: usize) -> usize {
     let packs = extents.along.div_ceil(pack);
     if extents.along > MAX_SHORT_ROW {
-        return if extents.allow_fold_steps() { knob("KG", 512) } else { BLOCK_THREADS };
+        return if extents.allow_fold_steps() { LONG_ROW_THREADS } else { BLOCK_THREADS };
     }
     packs.div_ceil(PACKS_PER_THREAD).next_power_of_two().max(1 << (packs / 4).clamp(1, 4).ilog2())
 }
@@ -33,14 +35,14 @@ fn group_for(extents: Extents, pack: usize) -> usize {
 pub fn plan_fold_steps(program: &Program) -> Plan {
     let extents @ Extents { outer, along, .. } = program.extents();
     let group = group_for(extents, PACK);
-    let (skeleton, packs, most_blocks) = if along > knob("KR", MAX_SHORT_ROW) {
-        (Skeleton::MapLongRows, if is_heavy(program) { 1 } else { knob("KK", 4) }, knob("KB", 264))
-    } else {
-        (Skeleton::MapRows, along.div_ceil(PACK * group), usize::MAX)
+    let (skeleton, packs, blocks_per_multiprocessor) = match along {
+        ..=MAX_SHORT_ROW => (Skeleton::MapRows, along.div_ceil(PACK * group), None),
+        _ if is_heavy(program) => (Skeleton::MapLongRows, 1, Some(2)),
+        _ => (Skeleton::MapLongRows, LONG_ROW_PACKS, Some(1)),
     };
     let shape = Shape { group, ..Shape::of(skeleton, PACK, packs) };
-    let blocks = outer.div_ceil(shape.threads() / group).min(most_blocks);
-    Plan::new(Design::new(program, shape, along), Launch::over(extents), blocks)
+    let blocks = outer.div_ceil(shape.threads() / group);
+    Plan { blocks_per_multiprocessor, ..Plan::new(Design::new(program, shape, along), Launch::over(extents), blocks) }
 }
 
 pub fn plan(program: &Program, outputs: &[Reduced]) -> Plan {
@@ -96,5 +98,5 @@ fn along_columns(program: &Program, extents: Extents) -> Plan {
     };
     let shape = Shape { is_segmented: launch.segments > 1, ..Shape::of(Skeleton::ReduceColumns, 1, rows_at_once) };
     let scratch_bytes = if shape.is_segmented { strips * launch.segments * launch.lanes * STATE_BYTES } else { 0 };
-    Plan { design: Design::new(program, shape, along), blocks: [strips, launch.segments], launch, scratch_bytes }
+    Plan { blocks: [strips, launch.segments], scratch_bytes, ..Plan::new(Design::new(program, shape, along), launch, 0) }
 }

@@ -2,7 +2,7 @@
 
 constexpr int DIGITS = 256, PER_THREAD = 16, TILE = THREADS * PER_THREAD, SHORT_TILE = 2048;
 
-// The map from the bits of elements to keys that cumo-cpu's routines/sort.rs explains.
+// The map from the bits of elements to keys that cumo-cpu's routines/sort/items.rs explains.
 struct Order {
   u64 sign, magnitude, nans, gives_positions;
 

@@ -9,6 +9,7 @@ mod elements;
 mod exchange;
 mod gemm;
 mod iteration;
+mod joining;
 mod layout;
 mod library;
 mod nmath;
@@ -52,6 +53,7 @@ pub fn define(ruby: &Ruby, classes: &Classes) -> Result<(), Error> {
     define_allocator!(classes.record(), Kind::Ruby);
     for define_shared in [
         creation::define_shared,
+        joining::define,
         layout::define,
         views::define,
         binary::define,

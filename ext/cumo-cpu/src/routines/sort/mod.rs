@@ -1,13 +1,21 @@
-//! Sorting rows. Elements become unsigned keys in the same order; long rows then take a radix sort.
+//! Sorting rows. Elements become keys, which take a quicksort in vectors where there is one, and a radix sort otherwise.
+
+mod items;
+#[cfg(target_arch = "x86_64")]
+mod lanes;
+mod quick;
+#[cfg(target_arch = "x86_64")]
+mod vector_steps;
 
 use std::marker::PhantomData;
 use std::{mem, slice};
 
 use cumo_ir::interrupt::Interrupt;
 use cumo_ir::routines::Sort;
-use cumo_ir::{DType, Family, Result};
-use num_traits::{AsPrimitive, PrimInt, WrappingAdd, WrappingSub};
+use cumo_ir::{DType, Result};
 
+use self::items::{Alone, Item, Key, Order, Packed};
+use self::quick::Quicksort;
 use crate::{Memory, threads};
 
 /// Below this length, comparing beats counting.
@@ -17,124 +25,26 @@ const DIGITS: usize = 1 << DIGIT_BITS;
 /// A thread's share of a pass over one row: short enough for interrupts, long enough to outweigh its counts.
 const SHARE_LEN: usize = 1 << 17;
 
-trait Key: PrimInt + WrappingAdd + WrappingSub + AsPrimitive<usize> + Send + Sync {}
-impl<K: PrimInt + WrappingAdd + WrappingSub + AsPrimitive<usize> + Send + Sync> Key for K {}
-
-/// A one-to-one map from the bits of elements to keys.
-#[derive(Clone, Copy)]
-struct Order<K> {
-    sign: K,
-    /// For floats, the bits that count down below zero.
-    magnitude: K,
-    /// For floats, the number of negative NaNs, which are rotated from the bottom of the order to its top.
-    nans: K,
-}
-
-impl<K: Key> Order<K> {
-    fn of(dtype: DType) -> Order<K> {
-        let (none, sign) = (K::zero(), K::one() << (dtype.bits() - 1));
-        match dtype.family() {
-            Family::Float => {
-                let digits = if dtype == DType::SFloat { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
-                Order { sign, magnitude: !sign, nans: (K::one() << (digits as usize - 1)) - K::one() }
-            }
-            Family::Signed => Order { sign, magnitude: none, nans: none },
-            _ => Order { sign: none, magnitude: none, nans: none },
-        }
-    }
-
-    #[inline(always)]
-    fn flipped(self, bits: K) -> K {
-        bits ^ if bits & self.sign == K::zero() { K::zero() } else { self.magnitude }
-    }
-
-    #[inline(always)]
-    fn key(self, bits: K) -> K {
-        (self.flipped(bits) ^ self.sign).wrapping_sub(&self.nans)
-    }
-
-    #[inline(always)]
-    fn bits(self, key: K) -> K {
-        self.flipped(key.wrapping_add(&self.nans) ^ self.sign)
-    }
-
-    /// All NaNs share a key, so that they keep their order.
-    #[inline(always)]
-    fn tying_key(self, bits: K) -> K {
-        if self.key(bits) > !(self.nans + self.nans) { K::max_value() } else { self.key(bits) }
-    }
-}
-
-/// What is moved: a key, alone or with a position. Its own order is the stable one.
-trait Item<K>: Copy + Ord + Send + Sync {
-    type Output;
-
-    fn new(order: Order<K>, bits: K, position: usize) -> Self;
-    fn key(self) -> K;
-    fn output(self, order: Order<K>) -> Self::Output;
-}
-
-impl<K: Key> Item<K> for (K,) {
-    type Output = K;
-
-    #[inline(always)]
-    fn new(order: Order<K>, bits: K, _: usize) -> Self {
-        (order.key(bits),)
-    }
-
-    #[inline(always)]
-    fn key(self) -> K {
-        self.0
-    }
-
-    #[inline(always)]
-    fn output(self, order: Order<K>) -> K {
-        order.bits(self.0)
-    }
-}
-
-impl<K: Key, P: Key> Item<K> for (K, P)
-where
-    usize: AsPrimitive<P>,
-{
-    type Output = P;
-
-    #[inline(always)]
-    fn new(order: Order<K>, bits: K, position: usize) -> Self {
-        (order.tying_key(bits), position.as_())
-    }
-
-    #[inline(always)]
-    fn key(self) -> K {
-        self.0
-    }
-
-    #[inline(always)]
-    fn output(self, _: Order<K>) -> P {
-        self.1
-    }
-}
-
 /// # Safety
 /// As for [`super::call`].
 pub unsafe fn run(job: &Sort, threads: usize, interrupt: &Interrupt) -> Result<()> {
     macro_rules! with_key {
-        ($key:ty) => {
+        ($key:ty, $with_position:ty) => {
             // SAFETY: the caller's promise; keys are as wide as the elements, and positions as the output.
             unsafe {
                 match job.positions {
-                    None => Sorter::<$key, ($key,)>::run(job, threads, interrupt),
-                    Some(DType::Int32) => Sorter::<$key, ($key, u32)>::run(job, threads, interrupt),
+                    None => Sorter::<$key, Alone<$key>>::run(job, threads, interrupt),
+                    Some(DType::Int32) => Sorter::<$key, $with_position>::run(job, threads, interrupt),
                     Some(_) => Sorter::<$key, ($key, u64)>::run(job, threads, interrupt),
                 }
             }
         };
     }
     match job.dtype.size() {
-        1 => with_key!(u8),
-        2 => with_key!(u16),
-        4 => with_key!(u32),
-        _ => with_key!(u64),
+        1 => with_key!(u8, Packed),
+        2 => with_key!(u16, Packed),
+        4 => with_key!(u32, Packed),
+        _ => with_key!(u64, (u64, u32)),
     }
 }
 
@@ -191,27 +101,45 @@ impl<'a, K: Key, I: Item<K>> Sorter<'a, K, I> {
     /// # Safety
     /// As for [`Sorter::run`].
     unsafe fn sort(&mut self, row: usize, threads: usize) -> Result<()> {
-        let (job, order, start) = (self.job, self.order, row * self.job.len);
-        self.each_share(threads, |_, first, items| {
-            // SAFETY: the caller's promise.
-            let elements = unsafe { slice::from_raw_parts((job.input as *const K).add(start + first), items.len()) };
-            items
-                .iter_mut()
-                .zip(elements)
-                .enumerate()
-                .for_each(|(i, (item, &bits))| *item = I::new(order, bits, first + i));
-            if job.len < RADIX_LEN {
-                items.sort_unstable();
-            }
+        let (order, start) = (self.order, row * self.job.len);
+        let (input, output) = (self.job.input as usize, self.job.output as usize);
+        let to_items = best_build!(to_items<K: Key, I: Item<K>>(
+            order: Order<K>, elements: *const K, first: usize, items: &mut [I],
+        ));
+        let to_results =
+            best_build!(to_results<K: Key, I: Item<K>>(order: Order<K>, items: &[I], results: *mut I::Output));
+        // SAFETY: the caller's promise.
+        self.each_share(threads, |_, first, items| unsafe {
+            to_items(order, (input as *const K).add(start + first), first, items)
         })?;
-        if job.len >= RADIX_LEN {
-            (0..job.dtype.bits()).step_by(DIGIT_BITS).try_for_each(|shift| self.sort_by_digit(shift, threads))?;
-        }
-        self.each_share(threads, |_, first, items| {
-            let output = (job.output as *mut I::Output).wrapping_add(start + first);
-            // SAFETY: the caller's promise.
-            items.iter().enumerate().for_each(|(i, item)| unsafe { output.add(i).write(item.output(order)) });
+        self.sort_items(threads)?;
+        // SAFETY: the caller's promise.
+        self.each_share(threads, |_, first, items| unsafe {
+            to_results(order, items, (output as *mut I::Output).add(start + first))
         })
+    }
+
+    fn sort_items(&mut self, threads: usize) -> Result<()> {
+        let (len, is_short) = (self.job.len, self.job.len < RADIX_LEN);
+        // Narrow keys take so few passes that counting wins.
+        if I::IS_NUMBER && (is_short || size_of::<K>() >= 4) {
+            macro_rules! try_as {
+                ($number:ty) => {
+                    if size_of::<I>() == size_of::<$number>()
+                        && let Some(sort) = Quicksort::<$number>::between(self.items.pointer(), self.spare.pointer())
+                    {
+                        // SAFETY: the items are such numbers and have been written, and there is as much spare room.
+                        return unsafe { sort.run(len, threads, self.interrupt) };
+                    }
+                };
+            }
+            try_as!(u32);
+            try_as!(u64);
+        }
+        if is_short {
+            return self.each_share(1, |_, _, items| items.sort_unstable());
+        }
+        (0..self.job.dtype.bits()).step_by(DIGIT_BITS).try_for_each(|shift| self.sort_by_digit(shift, threads))
     }
 
     fn sort_by_digit(&mut self, shift: usize, threads: usize) -> Result<()> {
@@ -247,4 +175,20 @@ impl<'a, K: Key, I: Item<K>> Sorter<'a, K, I> {
         mem::swap(&mut self.items, &mut self.spare);
         Ok(())
     }
+}
+
+/// # Safety
+/// There is an element for each item.
+#[inline(always)]
+unsafe fn to_items<K: Key, I: Item<K>>(order: Order<K>, elements: *const K, first: usize, items: &mut [I]) {
+    // SAFETY: the caller's promise.
+    items.iter_mut().enumerate().for_each(|(i, item)| *item = I::new(order, unsafe { *elements.add(i) }, first + i));
+}
+
+/// # Safety
+/// There is room for a result for each item.
+#[inline(always)]
+unsafe fn to_results<K: Key, I: Item<K>>(order: Order<K>, items: &[I], results: *mut I::Output) {
+    // SAFETY: the caller's promise.
+    items.iter().enumerate().for_each(|(i, item)| unsafe { results.add(i).write(item.output(order)) });
 }

@@ -1,0 +1,26 @@
+//! The copying for `concatenate` and its kin.
+
+use cumo_array::Joining;
+use magnus::{RArray, TryConvert, Value};
+
+use crate::boundary::{Call, Outcome, compute, ruby};
+use crate::convert::arguments::entry;
+use crate::object::Object;
+
+pub fn define(narray: Value) {
+    private_methods!(narray, { "store_numeric_parts" => store_numeric_parts });
+}
+
+fn store_numeric_parts(call: Call<'_>) -> Outcome<Value> {
+    let (object, [parts, axis]) = (Object::expect(call.receiver)?, call.exactly()?);
+    object.check_writable()?;
+    let (target, parts, axis) = (object.numbers()?, RArray::try_convert(parts)?, usize::try_convert(axis)?);
+    let mut joining = compute(|| Joining::new(target.dtype(), target.shape(), axis, target.device()))?;
+    for index in 0..parts.len() {
+        let part = Object::expect(entry(parts, index))?.numbers()?;
+        compute(|| joining.add(&part))?;
+        ruby().thread_check_ints()?;
+    }
+    let joined = joining.finish()?;
+    compute(|| target.store(&joined)).map(|()| call.receiver)
+}
