@@ -20,7 +20,9 @@ module Bench
     def body
       x = operand(1, view)
       y = operand(2, view == "transposed" ? nil : view)
-      -> { OPERATIONS.fetch(operation).call(x, y, axis) }
+      work = OPERATIONS.fetch(operation)
+      along = axis
+      -> { work.call(x, y, along) }
     end
 
     # Scrambled whole numbers around 0, whose sums are exact, seen through the view.
@@ -50,7 +52,12 @@ module Bench
     "mask" => ->(x, y, _) { x[y.ne(3)].dup },
     "join" => ->(x, y, axis) { x.concatenate(y, axis: axis) },
     "broadcast" => ->(x, y, axis) { x * (axis == 0 ? y.slice(0..0, true) : y.slice(true, 0..0)) },
-    **%w[sum max argmax var cumsum sort].to_h { |name| [name, ->(x, _, axis) { x.public_send(name, axis: axis) }] }
+    "sum" => ->(x, _, axis) { x.sum(axis: axis) },
+    "max" => ->(x, _, axis) { x.max(axis: axis) },
+    "argmax" => ->(x, _, axis) { x.argmax(axis: axis) },
+    "var" => ->(x, _, axis) { x.var(axis: axis) },
+    "cumsum" => ->(x, _, axis) { x.cumsum(axis: axis) },
+    "sort" => ->(x, _, axis) { x.sort(axis: axis) }
   }.freeze
 
   DTYPES = %w[float32 float64 complex64 int32 uint8].freeze

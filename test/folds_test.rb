@@ -7,7 +7,7 @@ class FoldsTest < CumoTest
   # [outer, along, inner]
   EXTENTS = [[1, 1, 1], [1, 5, 1], [1, 131, 1], [1, 40_003, 1], [1, 300_000, 1], [3, 16_384, 1], [2, 16_385, 1],
              [20_000, 2, 1], [5000, 4, 1], [3000, 17, 1], [300, 128, 1], [70, 1000, 1], [1, 2, 30_000], [1, 50_001, 3],
-             [1, 300, 260], [1, 9, 2100], [500, 7, 5], [4, 3000, 10], [3, 40, 70]].freeze
+             [1, 300, 260], [1, 9, 2100], [500, 7, 5], [4, 3000, 10], [3, 40, 70], [2, 9001, 2], [3, 50, 4]].freeze
 
   def each_case(type = DFloat)
     NArray.srand(5)
@@ -123,9 +123,22 @@ class FoldsTest < CumoTest
     end
   end
 
+  def test_sorts_of_every_length_and_of_patterns
+    [Int8, UInt32, Int64, SFloat, DFloat].product([*1..70, 127, 128, 129, 255, 256, 257, 600, 9000]) do |type, len|
+      ramp = Int32.new(len).seq
+      rows = type.vstack([ramp % 100, -ramp % 100, ramp * 0, ramp % 2, Int32.new(len).rand(100)])
+      rows[-1, 0] = type::MAX
+      rows[-2, -1] = type::MIN
+      lists = rows.to_a
+
+      assert_equal lists.map(&:sort), rows.sort(axis: 1).to_a
+      assert_equal(lists.map { |list| (0...len).sort_by { |i| [list[i], i] } }, rows.argsort(axis: 1).to_a)
+    end
+  end
+
   def test_positions_of_bits
-    [1, 31, 1025, 300_001].each do |len|
-      bits = SFloat.new(len).rand < 0.3
+    [1, 31, 130, 1025, 300_001].product([0.02, 0.3]) do |len, share|
+      bits = SFloat.new(len).rand < share
       list = bits.to_a
 
       assert_equal (0...len).partition { |i| list[i] == 1 }, bits.where2.map(&:to_a)

@@ -115,6 +115,18 @@ class ToolsTest < CumoTest
     assert_equal matrix[[2, 1, *0..699, 698], [2, 1, *0..599, 598]], matrix.pad([2, 1], mode: :reflect)
   end
 
+  def test_joining_writes_every_element_and_no_more
+    parts = [Int32.new(700, 1).seq, Int32.new(700, 0), Int16.new(300, 700).seq.transpose, Bit.ones(700, 299)]
+    Cumo.synchronize(parts, used = Int32.new(700, 600).seq(1))
+    used.free
+    expected = parts.reject(&:empty?).map(&:to_a).transpose.map(&:flatten)
+
+    assert_operator counted { Cumo.synchronize(Int32.hstack(parts)) }[:launches], :<=, 3
+    assert_equal expected, Int32.hstack(parts).to_a
+    assert_raises(Cumo::NArray::ShapeError) { Int32.new(700, 601).send(:store_numeric_parts, parts, 1) }
+    assert_raises(Cumo::NArray::ShapeError) { Int32.new(700, 599).send(:store_numeric_parts, parts, 1) }
+  end
+
   def test_where_and_softmax_fuse
     a = SFloat.new(64, 512).rand
     Cumo.synchronize(a)

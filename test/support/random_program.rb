@@ -6,12 +6,12 @@ require "zlib"
 # one shape, whose extents lie around the sizes at which tiles, packs and threads change.
 class RandomProgram
   SHAPES = [[7], [1025], [4099], [70_001], [262_144], [33, 47], [64, 256], [3, 20_001], [9001, 3], [130, 516],
-            [2, 5000], [8192, 16], [17, 6, 40], [4, 300, 9], [2, 3, 5, 64]].freeze
+            [2, 5000], [8192, 16], [17, 6, 40], [4, 300, 9], [2, 3, 5, 64], [600], [9, 20]].freeze
   INTEGERS = %w[Int8 Int16 Int32 Int64 UInt8 UInt16 UInt32 UInt64].freeze
   FLOATS = %w[SFloat DFloat].freeze
   COMPLEXES = %w[SComplex DComplex].freeze
   STATEMENTS = %i[source formula formula formula unary condition cast view write masked_write inplace
-                  fold_back fold scan sorted selection].freeze
+                  fold_back fold scan sorted selection rejoined].freeze
 
   attr_reader :source_code
 
@@ -120,7 +120,7 @@ class RandomProgram
 
   def inplace
     target, type = variable
-    @lines << "#{target}.inplace #{pick(%w[+ - *])} #{variable([type]).first}"
+    @lines << "_ = #{target}.inplace #{pick(%w[+ - *])} #{variable([type]).first}"
   end
 
   def fold_name(type)
@@ -148,6 +148,14 @@ class RandomProgram
   def sorted
     name, = real_variable
     @lines << "r << #{name}.#{pick(%w[sort sort_index])}(#{pick(["", "axis: #{axis}"])})"
+  end
+
+  def rejoined
+    (left, type), (right,) = Array.new(2) { real_variable }
+    at = axis
+    cut = @random.rand(1...@shape[at])
+    back, front = ["#{cut}..", "0...#{cut}"].map { |part| subscripts(at, part) }
+    define(type, "#{left}[#{back}].concatenate(#{right}[#{front}], axis: #{at})")
   end
 
   def selection

@@ -4,6 +4,19 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 const LOW_BITS: u64 = 0x0101_0101_0101_0101;
 
+/// For each byte, the numbers of its set bits and then those of the others.
+pub static SET_BITS: [[u8; 8]; 256] = {
+    let (mut table, mut entry) = ([[0; 8]; 256], 0);
+    while entry < 256 * 8 {
+        let (byte, bit) = (entry / 8usize, entry % 8);
+        let set_before = (byte & ((1 << bit) - 1)).count_ones() as usize;
+        let place = if byte >> bit & 1 == 1 { set_before } else { byte.count_ones() as usize + bit - set_before };
+        table[byte][place] = bit as u8;
+        entry += 1;
+    }
+    table
+};
+
 /// # Safety
 /// Bit `position` lies in the block.
 #[inline(always)]

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{hint, slice, thread};
 
 use cumo_ir::interrupt::Interrupt;
-use cumo_ir::{DType, Extents, Program, Reduction, Result, Scan};
+use cumo_ir::{Address, DType, Extents, Fold, Program, Reduction, Result, Scan};
 use num_complex::Complex;
 
 use crate::Memory;
@@ -15,7 +15,7 @@ use crate::threads::{self, Units};
 use crate::tiles::{Evaluator, Plan};
 
 /// The running values of a segment fit in the L2 cache.
-const SEGMENT_ELEMENTS: usize = 1 << 14;
+pub const SEGMENT_ELEMENTS: usize = 1 << 14;
 /// From this many columns on, threads share the columns instead of the rows.
 const WIDE: usize = 256;
 
@@ -67,27 +67,62 @@ running!(
     |y| x + y, if x == Complex::ONE { y } else { x * y }
 );
 
+/// Evaluates `$body` with `$T` and `$PRODUCT` for a scan of this dtype and reduction.
+macro_rules! with_running {
+    ($dtype:expr, $reduction:expr, $T:ident, $PRODUCT:ident => $body:expr) => {
+        with_running!($dtype, $reduction, $T, $PRODUCT, $body, UInt8 => u8, UInt16 => u16, UInt32 => u32,
+            UInt64 => u64, SFloat => f32, DFloat => f64, SComplex => Complex<f32>, DComplex => Complex<f64>)
+    };
+    ($dtype:expr, $reduction:expr, $T:ident, $PRODUCT:ident, $body:expr, $($name:ident => $type:ty),+) => {
+        // Wrapping sums and products have the same bits whether they are signed or not.
+        match if $dtype.is_integer() { $dtype.word() } else { $dtype } {
+            $(DType::$name => {
+                type $T = $type;
+                if $reduction == Reduction::Prod {
+                    const $PRODUCT: bool = true;
+                    $body
+                } else {
+                    const $PRODUCT: bool = false;
+                    $body
+                }
+            })+
+            other => unreachable!("there is no scan of {other}"),
+        }
+    };
+}
+
 /// # Safety
 /// As for [`crate::run`].
 pub unsafe fn run(program: &Program, scan: &Scan, interrupt: &Interrupt) -> Result<()> {
     let job = Job { plan: Plan::new(program), scan, extents: program.extents(), interrupt };
     let dtype = program.dtype_of(scan.fold.value);
-    macro_rules! by_dtype {
-        ($($dtype:ident => $type:ty),+) => {
-            // Wrapping sums and products have the same bits whether they are signed or not.
-            match (if dtype.is_integer() { dtype.word() } else { dtype }, scan.fold.reduction) {
-                $(
-                    // SAFETY: the caller's promise.
-                    (DType::$dtype, Reduction::Prod) => unsafe { job.run::<$type, true>() },
-                    // SAFETY: as above.
-                    (DType::$dtype, _) => unsafe { job.run::<$type, false>() },
-                )+
-                _ => unreachable!("a well-formed program has no scan of {dtype}"),
-            }
-        };
-    }
-    by_dtype!(UInt8 => u8, UInt16 => u16, UInt32 => u32, UInt64 => u64, SFloat => f32, DFloat => f64,
-        SComplex => Complex<f32>, DComplex => Complex<f64>)
+    // SAFETY: the caller's promise.
+    with_running!(dtype, scan.fold.reduction, T, PRODUCT => unsafe { job.run::<T, PRODUCT>() })
+}
+
+/// Scans dense elements, with the same bits as a program would. The fold's `value` means nothing.
+///
+/// # Safety
+/// `input` holds `len` elements, which are not Bits; `output` is a new block for as many.
+pub unsafe fn run_short(
+    Fold { reduction, skip_nan, .. }: Fold,
+    dtype: DType,
+    input: Address,
+    len: usize,
+    output: Address,
+) {
+    assert!(len <= SEGMENT_ELEMENTS);
+    with_running!(dtype, reduction, T, PRODUCT => {
+        // SAFETY: the caller's promise.
+        let (row, results) = unsafe { (slice::from_raw_parts(input as *const T, len), part(output as *const T, 0, len)) };
+        advance::<T, T, PRODUCT>(row, skip_nan, &mut [start::<T, PRODUCT>(skip_nan)], results, T::narrow)
+    })
+}
+
+/// A zero that a skipped NaN stands for has no sign.
+fn start<T: Running, const PRODUCT: bool>(skip_nan: bool) -> T::Wide {
+    // SAFETY: all running types are numbers, of which zero bits are one.
+    if skip_nan && !PRODUCT { unsafe { std::mem::zeroed() } } else { T::neutral::<PRODUCT>() }
 }
 
 struct Job<'a> {
@@ -107,18 +142,36 @@ fn advance<T: Running, U, const PRODUCT: bool>(
     results: &mut [U],
     emit: impl Fn(T::Wide) -> U,
 ) {
-    let next = |last: T::Wide, element: T| {
-        let element = element.widen();
-        T::join::<PRODUCT>(last, if skip_nan & (element != element) { T::neutral::<PRODUCT>() } else { element })
-    };
-    if let [only] = last {
-        let mut running = *only;
-        for (result, &element) in results.iter_mut().zip(rows) {
-            running = next(running, element);
-            *result = emit(running);
-        }
-        return *only = running;
+    let join = T::join::<PRODUCT>;
+    if skip_nan {
+        let number = |element: T::Wide| if element != element { T::neutral::<PRODUCT>() } else { element };
+        advance_by(rows, last, results, |last, element| join(last, number(element.widen())), emit)
+    } else {
+        advance_by(rows, last, results, |last, element| join(last, element.widen()), emit)
     }
+}
+
+#[inline(always)]
+fn advance_by<T: Running, U>(
+    rows: &[T],
+    last: &mut [T::Wide],
+    results: &mut [U],
+    next: impl Fn(T::Wide, T) -> T::Wide,
+    emit: impl Fn(T::Wide) -> U,
+) {
+    // A few columns run in registers: through memory, each row would wait for the stores of the one before.
+    macro_rules! in_registers {
+        ($($width:literal)+) => {$(
+            if let Ok(mut running) = <[T::Wide; $width]>::try_from(&*last) {
+                for (results, row) in results.as_chunks_mut::<$width>().0.iter_mut().zip(rows.as_chunks::<$width>().0) {
+                    running = std::array::from_fn(|column| next(running[column], row[column]));
+                    *results = running.map(&emit);
+                }
+                return last.copy_from_slice(&running);
+            }
+        )+};
+    }
+    in_registers!(1 2 3 4);
     for (results, row) in results.chunks_exact_mut(last.len()).zip(rows.chunks_exact(last.len())) {
         for ((result, last), &element) in results.iter_mut().zip(&mut *last).zip(row) {
             *last = next(*last, element);
@@ -162,10 +215,8 @@ impl Job<'_> {
         }
     }
 
-    /// A zero that a skipped NaN stands for has no sign.
     fn start<T: Running, const PRODUCT: bool>(&self) -> T::Wide {
-        // SAFETY: all running types are numbers, of which zero bits are one.
-        if self.scan.fold.skip_nan && !PRODUCT { unsafe { std::mem::zeroed() } } else { T::neutral::<PRODUCT>() }
+        start::<T, PRODUCT>(self.scan.fold.skip_nan)
     }
 
     /// Each thread takes whole planes, or strips of columns of them.
@@ -256,7 +307,9 @@ fn join_rows<T: Running, const PRODUCT: bool>(before: &[T::Wide], own: &[T::Wide
     if let &[before] = before {
         return results.iter_mut().zip(own).for_each(|(result, &own)| *result = joined(before, own));
     }
-    for (results, own) in results.chunks_exact_mut(before.len()).zip(own.chunks_exact(before.len())) {
+    // Narrow rows are taken several at a time, to fill vectors.
+    let before = before.repeat(WIDE.div_ceil(before.len()));
+    for (results, own) in results.chunks_mut(before.len()).zip(own.chunks(before.len())) {
         results
             .iter_mut()
             .zip(before.iter().zip(own))

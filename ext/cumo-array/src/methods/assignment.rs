@@ -20,7 +20,7 @@ impl Array {
         {
             return Ok(copy);
         }
-        self.cast(self.dtype())
+        self.gather_now()?.map_or_else(|| self.cast(self.dtype()), Ok)
     }
 
     pub fn cast(&self, dtype: DType) -> Result<Array> {

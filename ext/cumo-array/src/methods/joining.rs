@@ -34,7 +34,8 @@ impl Joining {
         }
         shape[axis] = len;
         if !shape.contains(&0) {
-            let place = |layout: &cumo_ir::Layout| (self.filled as isize * layout.strides[axis], layout.strides.clone());
+            let place =
+                |layout: &cumo_ir::Layout| (self.filled as isize * layout.strides[axis], layout.strides.clone());
             self.result.with_view(self.result.view.rearranged(shape, place)).store(part)?;
         }
         self.filled += len;

@@ -3,6 +3,7 @@
 use cumo_ir::routines::{Positions, Routine};
 use cumo_ir::{DType, Number, Op, Reduction, Result, Scalar};
 
+use super::small::count_in;
 use super::{Input, ReduceOptions, elementwise};
 use crate::array::Array;
 use crate::pending::{Formula, Value};
@@ -11,7 +12,7 @@ use crate::storage::{Block, View};
 impl Array {
     /// How many Bits are set. It waits for the device.
     pub fn count_set(&self) -> Result<usize> {
-        self.as_recipe()?.count()
+        self.count_now()?.map_or_else(|| self.as_recipe()?.count(), Ok)
     }
 
     /// How many Bits along some axes equal `wanted`.
@@ -28,7 +29,10 @@ impl Array {
     pub fn positions_of(&self, wanted: bool) -> Result<Array> {
         let (len, dtype, device) = (self.size(), DType::for_positions(self.size()), self.device());
         let bits = self.dense_block()?;
-        let set = Array::from_shared(bits.clone(), &[bits.len]).with_view(View::dense(&[len])).count_set()?;
+        let set = match count_in(&bits, 0, len) {
+            Some(set) => set,
+            None => Array::from_shared(bits.clone(), &[bits.len]).with_view(View::dense(&[len])).count_set()?,
+        };
         let count = if wanted { set } else { len - set };
         let output = Block::uninitialised(device, dtype, count)?;
         if count > 0 {

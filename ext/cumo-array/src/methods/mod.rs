@@ -14,6 +14,7 @@ mod random;
 mod reductions;
 mod sequences;
 mod short_path;
+mod small;
 mod solvers;
 mod sorting;
 mod sparse;

@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 
-use cumo_ir::{DType, Fold, Layout, Number, Op, Reduction, Result, Shape, bail, error, stats};
+use cumo_ir::{DType, Layout, Number, Op, Reduction, Result, Shape, bail, error};
 use smallvec::SmallVec;
 
 use super::elementwise::{Input, common_dtype, formula_over, value_of};
-use crate::array::{Array, Content};
+use crate::array::Array;
 use crate::pending::{FoldRequest, Formula, Grouping, Recipe, Value};
-use crate::storage::{Block, Device, lock};
+use crate::storage::{Block, lock};
 use crate::views::Axes;
 
 #[derive(Clone, Copy)]
@@ -63,7 +63,7 @@ fn check_not_empty(shape: &[usize]) -> Result<()> {
     Ok(())
 }
 
-fn request(reduction: Reduction, dtype: DType, len: usize, options: ReduceOptions) -> Result<FoldRequest> {
+pub(super) fn request(reduction: Reduction, dtype: DType, len: usize, options: ReduceOptions) -> Result<FoldRequest> {
     let result =
         reduction.result(dtype).ok_or_else(|| error!(Type, "{} is not defined for {dtype}", reduction.name()))?;
     let skip_nan = dtype.is_inexact() && reduction.skips_nan_by_default() != options.nan;
@@ -116,36 +116,6 @@ impl Array {
     /// Means and spreads of integers and Bits are DFloat.
     pub fn reduce(&self, reduction: Reduction, options: ReduceOptions) -> Result<Array> {
         self.reduce_now(reduction, options)?.map_or_else(|| Ok(self.folded(&[reduction], options)?.remove(0)), Ok)
-    }
-
-    /// The short path: all of a small, stored, dense array on the CPU.
-    fn reduce_now(&self, reduction: Reduction, options: ReduceOptions) -> Result<Option<Array>> {
-        let (dtype, len) = (self.dtype(), self.size());
-        let is_short =
-            self.device() == Device::Cpu && (1..=cumo_cpu::SHORT_FOLD_LIMIT).contains(&len) && dtype != DType::Bit;
-        if !is_short
-            || options.axes != Axes::all(self.ndim())
-            || !self.is_contiguous()
-            || reduction.result(dtype).is_none()
-        {
-            return Ok(None);
-        }
-        let Content::Stored(block) = &*self.buffer.content()? else { return Ok(None) };
-        let FoldRequest { skip_nan, result, .. } = request(reduction, dtype, len, options)?;
-        let (input, output) =
-            (self.view.layout.offset as usize * dtype.size(), Block::uninitialised(Device::Cpu, result, 1)?);
-        // SAFETY: the buffer is locked and holds the elements from there, and the output is new.
-        unsafe {
-            cumo_cpu::fold(
-                Fold { reduction, skip_nan, value: 0 },
-                [dtype, result],
-                block.address + input as u64,
-                len,
-                output.address,
-            )?
-        };
-        stats::LAUNCHES.add(1);
-        Ok(Some(Array::from_block(output, &options.axes.reduced(self.shape(), options.keepdims))))
     }
 
     pub fn minmax(&self, options: ReduceOptions) -> Result<[Array; 2]> {
@@ -236,8 +206,12 @@ impl Array {
     /// Running sums or products through the given axes, in row-major order.
     pub fn scan(&self, reduction: Reduction, axes: Axes, skip_nan: bool) -> Result<Array> {
         check_not_empty(self.shape())?;
+        let skip_nan = skip_nan && self.dtype().is_inexact();
+        if let Some(running) = self.scan_now(reduction, axes, skip_nan)? {
+            return Ok(running);
+        }
         let grouping = grouping(self.plain_layout(), self.ndim(), axes, true);
-        let block = self.as_recipe()?.scan(&grouping, reduction, skip_nan && self.dtype().is_inexact())?;
+        let block = self.as_recipe()?.scan(&grouping, reduction, skip_nan)?;
         Array::from_block(block, self.permuted(&grouping.order).shape()).unpermuted(&grouping.order)
     }
 }

@@ -39,9 +39,10 @@ impl<'a> Plan<'a> {
         let walks: SmallVec<[Walk; 4]> =
             program.accesses.iter().map(|access| Walk::new(&program.shape, access.offset, &access.strides)).collect();
         let is_work = |step: &&cumo_ir::Step| !matches!(step.kind, StepKind::Load(_) | StepKind::Scalar(_));
-        let is_direct = program.steps.iter().filter(is_work).count() <= program.stores.len().min(1)
-            && program.extents().inner * usize::from(program.ending != Ending::Stores) <= 1
-            && walks.iter().all(|walk| matches!(walk.as_run(0, program.size()), Some((_, 1))));
+        let is_one_loop = program.steps.iter().filter(is_work).count() <= program.stores.len().min(1)
+            && program.extents().inner * usize::from(program.ending != Ending::Stores) <= 1;
+        let are_dense_for = |len: usize| walks.iter().all(|walk| matches!(walk.as_run(0, len), Some((_, 1))));
+        let is_direct = is_one_loop && are_dense_for(program.size());
         let mut tile = (if is_direct { DIRECT_BYTES } else { REGISTER_BYTES } / widest).max(LEAST_TILE);
         if program.has_fold_steps() {
             let row = program.extents().along;
@@ -50,7 +51,8 @@ impl<'a> Plan<'a> {
         let tile = tile.min(program.size());
         // The odd cache line keeps equal positions of different registers from aliasing in the store buffer.
         let register_bytes = (tile * widest).next_multiple_of(64) + 64;
-        let prefetches = !is_direct && program.size().saturating_mul(widest) >= PREFETCHED_BYTES;
+        let streams = is_direct || is_one_loop && are_dense_for(tile);
+        let prefetches = !streams && program.size().saturating_mul(widest) >= PREFETCHED_BYTES;
         let mut plan = Plan { program, tile, walks, steps: SmallVec::new(), prefetches, registers: 0, register_bytes };
         plan.assign_registers();
         plan

@@ -162,6 +162,16 @@ pub unsafe fn gather(dtype: DType, block: *const u8, base: isize, offsets: &[i64
     }
 }
 
+/// [`gather`] for short positions, from a dtype other than Bit.
+///
+/// # Safety
+/// See the module; the elements are those at `scale` times each position from `origin`.
+pub unsafe fn take(dtype: DType, origin: *const u8, scale: isize, positions: &[i32], tile: *mut u8) {
+    let places = positions.iter().map(|&position| position as isize * scale).enumerate();
+    // SAFETY: the caller's promise.
+    with_width!(dtype, T => places.for_each(|(i, offset)| unsafe { *tile.cast::<T>().add(i) = *origin.cast::<T>().offset(offset) }))
+}
+
 /// # Safety
 /// As for [`gather`].
 pub unsafe fn scatter(dtype: DType, tile: *const u8, block: *mut u8, base: isize, offsets: &[i64]) {

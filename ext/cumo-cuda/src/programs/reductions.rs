@@ -98,5 +98,9 @@ fn along_columns(program: &Program, extents: Extents) -> Plan {
     };
     let shape = Shape { is_segmented: launch.segments > 1, ..Shape::of(Skeleton::ReduceColumns, 1, rows_at_once) };
     let scratch_bytes = if shape.is_segmented { strips * launch.segments * launch.lanes * STATE_BYTES } else { 0 };
-    Plan { blocks: [strips, launch.segments], scratch_bytes, ..Plan::new(Design::new(program, shape, along), launch, 0) }
+    Plan {
+        blocks: [strips, launch.segments],
+        scratch_bytes,
+        ..Plan::new(Design::new(program, shape, along), launch, 0)
+    }
 }

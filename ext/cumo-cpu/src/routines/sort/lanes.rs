@@ -4,6 +4,7 @@ use std::arch::x86_64::*;
 use std::marker::PhantomData;
 
 use super::items::Key;
+use crate::bits::SET_BITS;
 
 /// # Safety
 /// For every method: the machine has the instruction set, and a pointer covers the lanes that it is used for.
@@ -135,19 +136,6 @@ impl<K: Key> Lanes for Avx512<K> {
 #[derive(Clone, Copy)]
 pub struct Avx2<K>(__m256i, PhantomData<K>);
 
-/// For each mask of eight words, the words that it names and then the others.
-static MASKED_FIRST: [[u8; 8]; 256] = {
-    let (mut table, mut entry) = ([[0; 8]; 256], 0);
-    while entry < 256 * 8 {
-        let (mask, word) = (entry / 8usize, entry % 8);
-        let named_before = (mask & ((1 << word) - 1)).count_ones() as usize;
-        let place = if mask >> word & 1 == 1 { named_before } else { mask.count_ones() as usize + word - named_before };
-        table[mask][place] = word as u8;
-        entry += 1;
-    }
-    table
-};
-
 // Each body rests on the trait's promise alone.
 #[allow(unsafe_op_in_unsafe_fn)]
 impl<K> Avx2<K> {
@@ -233,7 +221,7 @@ impl<K: Key> Lanes for Avx2<K> {
     #[inline(always)]
     unsafe fn distribute(self, pivot: Self, left: *mut K, right: *mut K) -> usize {
         let is_low = _mm256_movemask_ps(_mm256_castsi256_ps(pivot.exceeds(self))) as u8;
-        let sources = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(i64::from_le_bytes(MASKED_FIRST[usize::from(is_low)])));
+        let sources = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(i64::from_le_bytes(SET_BITS[usize::from(is_low)])));
         let lows_first = Self::flipped(_mm256_permutevar8x32_epi32(self.0, sources));
         _mm256_storeu_si256(left.cast(), lows_first);
         _mm256_storeu_si256(right.sub(Self::LEN).cast(), lows_first);

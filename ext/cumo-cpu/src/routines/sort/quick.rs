@@ -106,7 +106,8 @@ impl<K: Key> Quicksort<K> {
         // SAFETY: the caller's promise; each sample lies within its own sixteenth.
         unsafe {
             // Unevenly spaced, since data often repeat at a power of two.
-            let mut samples: [K; SAMPLES] = std::array::from_fn(|i| *keys.add(i * step + (i * 0x9e37 % 256 * step >> 8)));
+            let mut samples: [K; SAMPLES] =
+                std::array::from_fn(|i| *keys.add(i * step + i * 0x9e37 % 256 * step / 256));
             let room = samples.as_mut_ptr();
             (self.steps.sort_short)(room, room, SAMPLES);
             samples[SAMPLES / 2].max(part.least + K::one())
@@ -120,7 +121,8 @@ impl<K: Key> Quicksort<K> {
         unsafe {
             while part.len > self.steps.short_len && part.least < part.greatest {
                 let ([from, to], pivot) = (self.rooms_of(part), self.pivot(part));
-                let [lows, highs] = part.split(pivot, (self.steps.partition)(from, to, part.len, pivot), !part.is_in_spare);
+                let [lows, highs] =
+                    part.split(pivot, (self.steps.partition)(from, to, part.len, pivot), !part.is_in_spare);
                 self.sort(lows);
                 part = highs;
             }
@@ -179,7 +181,9 @@ mod tests {
         // SAFETY: both vectors hold `len` keys.
         unsafe {
             match samplings_left {
-                Some(samplings_left) => sort.sort(Part { start: 0, len, is_in_spare: false, least, greatest, samplings_left }),
+                Some(samplings_left) => {
+                    sort.sort(Part { start: 0, len, is_in_spare: false, least, greatest, samplings_left })
+                }
                 None => sort.run(len, 3, &NEVER).unwrap(),
             }
         }

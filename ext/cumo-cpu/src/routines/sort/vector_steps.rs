@@ -25,7 +25,11 @@ pub fn for_this_machine<K: Key>() -> Option<Steps<K>> {
                     unsafe { sort_short::<$set<K>>(from, to, len) }
                 }
             );
-            Some(Steps { partition: built_partition, sort_short: built_sort_short, short_len: VECTORS * $set::<K>::LEN })
+            Some(Steps {
+                partition: built_partition,
+                sort_short: built_sort_short,
+                short_len: VECTORS * $set::<K>::LEN,
+            })
         }};
     }
     match InstructionSet::in_use() {
