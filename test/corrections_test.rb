@@ -37,6 +37,7 @@ class CorrectionsTest < CumoTest
     pairs = DFloat[[-infinity, 1], [1, infinity], [infinity, infinity], [-1e308, 1e308], [3, 3]]
 
     assert_equal [-infinity, infinity, infinity, 0, 3], pairs.percentile(50, axis: 1).to_a
+    assert_equal(-infinity, 1 / DFloat[-0.0, -0.0].percentile(30).to_f)
   end
 
   def test_wild_shifts_and_the_most_negative_quotient

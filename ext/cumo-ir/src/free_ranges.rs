@@ -31,7 +31,12 @@ impl FreeRanges {
 
     /// Takes the start of the shortest range that is long enough.
     pub fn take(&mut self, len: usize) -> Option<usize> {
-        let range = self.at_least(len).next()?;
+        self.take_if(len, |_| true)
+    }
+
+    /// The same among the ranges that may be cut.
+    pub fn take_if(&mut self, len: usize, may_cut: impl Fn(&Range<usize>) -> bool) -> Option<usize> {
+        let range = self.at_least(len).find(may_cut)?;
         self.remove(&range);
         self.add(range.start + len..range.end);
         Some(range.start)

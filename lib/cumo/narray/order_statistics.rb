@@ -75,7 +75,8 @@ module Cumo
       return low if weight == 0
 
       gap = high - low
-      Cumo.where(gap.isfinite, low + (gap * weight), (low * (1 - weight)) + (high * weight))
+      between = Cumo.where(gap.isfinite, low + (gap * weight), (low * (1 - weight)) + (high * weight))
+      Cumo.where(low.eq(high), low, between)
     end
 
     private

@@ -94,7 +94,7 @@ impl Gpu {
             );
         }
         let compiler = Compiler::for_capability(properties.capability)?;
-        let pool = Pool::with_limit(pool::limit_from_environment()?);
+        let pool = Pool::new(properties.total_memory, pool::limit_from_environment()?);
         let (mut context, mut stream, mut tickets) = (ptr::null_mut(), ptr::null_mut(), 0);
         // SAFETY: the device exists, the pointers are to locals, and the context is current for the calls that need it.
         let staging = unsafe {

@@ -23,6 +23,8 @@ const BUSY_PAUSE: Duration = Duration::from_millis(10);
 /// Blocks up to this size are shelved as they are, since cutting and joining one takes a tenth of a launch.
 const LARGEST_SHELVED: usize = 32 << 10;
 const SHELVED_BYTES: usize = 64 << 20;
+/// A block keeps its whole slab from the driver. Rather than pin more than this share of all memory, it gets a new one.
+const PINNED_SHARE: usize = 16;
 
 static ENABLED: LazyLock<AtomicBool> =
     LazyLock::new(|| AtomicBool::new(!matches!(env::var("CUMO_MEMORY_POOL").as_deref(), Ok("OFF" | "0" | "NO"))));
@@ -98,11 +100,12 @@ pub(super) struct Pool {
     free_bytes: usize,
     unpooled_bytes: usize,
     limit: usize,
+    most_pinned: usize,
     next_sweep: Instant,
 }
 
 impl Pool {
-    pub fn with_limit(limit: usize) -> Pool {
+    pub fn new(device_bytes: usize, limit: usize) -> Pool {
         Pool {
             tiers: Default::default(),
             shelves: [const { Vec::new() }; _],
@@ -111,6 +114,7 @@ impl Pool {
             free_bytes: 0,
             unpooled_bytes: 0,
             limit,
+            most_pinned: device_bytes.min(limit) / PINNED_SHARE,
             next_sweep: Instant::now(),
         }
     }
@@ -183,12 +187,12 @@ impl Pool {
 
     fn reuse(&mut self, bytes: usize) -> Option<Address> {
         let shelved = self.shelves.get_mut(bytes / UNIT).and_then(Vec::pop).inspect(|_| self.shelved_bytes -= bytes);
-        let address = shelved.or_else(|| self.tiers[Tier::of(bytes)].cut(bytes))?;
+        let address = shelved.or_else(|| self.tiers[Tier::of(bytes)].cut(bytes, self.most_pinned))?;
         self.free_bytes -= bytes;
         Some(address as Address)
     }
 
-    /// A block of a new slab. The tier's free slabs are too small for it, and the new one can take their place.
+    /// A block of a new slab. The tier's free slabs do not suit it, and the new one can take their place.
     fn grow(&mut self, source: &impl Source, bytes: usize) -> Result<Option<Address>> {
         let tier = &mut self.tiers[Tier::of(bytes)];
         if tier.free_bytes() > ALWAYS_KEPT_BYTES {

@@ -50,8 +50,9 @@ impl Source for Device {
     }
 }
 
+/// A pool that takes its device for a large one, and so cuts any slab.
 fn unlimited() -> (Pool, Device) {
-    (Pool::with_limit(usize::MAX), Device::new())
+    (Pool::new(usize::MAX, usize::MAX), Device::new())
 }
 
 fn use_together(pool: &mut Pool, device: &Device, sizes: &[usize]) {
@@ -85,6 +86,16 @@ fn a_small_block_does_not_pin_a_large_slab() {
     use_together(&mut pool, &device, &[900 * MIB]);
     pool.take(&device, MIB, true).unwrap();
     pool.take(&device, 1000 * MIB, true).unwrap();
+}
+
+#[test]
+fn a_block_does_not_pin_much_of_the_device_or_of_the_limit() {
+    for (limit, unit) in [(usize::MAX, MIB), (MIB, 1024)] {
+        let (mut pool, device) = (Pool::new(1024 * MIB, limit), Device::new());
+        use_together(&mut pool, &device, &[700 * unit]);
+        pool.take(&device, 256 * unit, true).unwrap();
+        pool.take(&device, 700 * unit, true).unwrap();
+    }
 }
 
 #[test]
@@ -143,7 +154,7 @@ fn a_block_goes_back_the_way_it_came() {
 #[test]
 fn free_blocks_make_way_before_a_request_fails() {
     for (limit, size) in [(usize::MAX, 600 * MIB), (MIB, 600 << 10)] {
-        let (mut pool, device) = (Pool::with_limit(limit), Device::new());
+        let (mut pool, device) = (Pool::new(usize::MAX, limit), Device::new());
         use_together(&mut pool, &device, &[size]);
         pool.take(&device, size + 512, true).unwrap();
         for wanted in [size, isize::MAX as usize - 1024, usize::MAX - 7] {

@@ -1,6 +1,7 @@
 //! The slabs for one range of sizes, and their free parts.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use cumo_ir::{Address, FreeRanges};
 
@@ -49,8 +50,11 @@ impl Tier {
         self.slabs.range_mut(..=address).next_back().expect("each block is of a slab")
     }
 
-    pub fn cut(&mut self, bytes: usize) -> Option<usize> {
-        self.free.take(bytes).inspect(|&address| self.slab_at(address).1.is_wanted = true)
+    /// A wholly free slab is passed over if the block would pin more than that much of it.
+    pub fn cut(&mut self, bytes: usize, most_pinned: usize) -> Option<usize> {
+        let is_slab = |range: &Range<usize>| self.slabs.get(&range.start).is_some_and(|slab| slab.bytes == range.len());
+        let address = self.free.take_if(bytes, |range| range.len() - bytes <= most_pinned || !is_slab(range));
+        address.inspect(|&address| self.slab_at(address).1.is_wanted = true)
     }
 
     pub fn join(&mut self, address: usize, bytes: usize) {
