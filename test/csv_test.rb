@@ -75,6 +75,7 @@ class CsvTest < CumoTest
     assert_rows [[1], [NAN], [3]], %(x\n1\n""\n3\n)
     assert_rows [[NAN], [1]], %(x\n""\n1\n)
     assert_rows [[NAN], [1]], %(""\n1\n)
+    assert_rows [[NAN], [NAN]], %(""\n""\n), columns: 0
   end
 
   def test_columns_by_position

@@ -37,9 +37,10 @@ template <class T> DEVICE T from_lane(const T &value, int lane) {
   return shuffled(value, [=](u32 word) { return __shfl_sync(ALL_LANES, word, lane); });
 }
 
-// Writes all that `read_fresh` will read, padding included.
+// Writes all that `read_fresh` will read. Zeros go first, because the compiler drops even a volatile store of padding.
 template <class T> DEVICE void write_whole(T *target, const T &value) {
   const auto words = same_bits<WordsOf<T>>(value);
+  EACH(i, (int)sizeof(words) / 4) ((volatile u32 *)target)[i] = 0;
   EACH(i, (int)sizeof(words) / 4) ((volatile u32 *)target)[i] = words.at[i];
 }
 

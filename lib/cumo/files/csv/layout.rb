@@ -41,7 +41,7 @@ module Cumo
         end
 
         # A separator at the end of every row adds no column.
-        def width = @width ||= [*@rows, header].compact.map(&:filled_width).max
+        def width = @width ||= [1, *[*@rows, header].compact.map(&:filled_width)].max
 
         # The first record of data, if there is one.
         def start
