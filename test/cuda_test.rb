@@ -73,7 +73,7 @@ class CudaTest < CumoTest
   def test_the_pool_counts_in_units_and_survives_being_switched
     skip_without_gpu
     output = run_ruby(<<~RUBY)
-      pool = Cumo::CUDA::MemoryPool
+      pool = Cumo::CUDA::MemoryPool.tap(&:enable)
       report = -> { p [pool.used_bytes, pool.free_bytes, pool.total_bytes, pool.n_free_blocks] }
       a = Cumo::UInt8.new(513).allocate
       report.call
