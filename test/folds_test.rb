@@ -53,6 +53,16 @@ class FoldsTest < CumoTest
     end
   end
 
+  def test_extremes_of_very_wide_columns
+    [UInt8, Int16, SFloat].product([[2, 3, 300_001], [1, 260, 40_001]]) do |type, shape|
+      array = type.new(shape).rand(250)
+      rows = Array.new(shape[1]) { |row| array[true, row, true] }
+
+      assert_equal %i[minimum maximum].map { |op| rows.inject { |x, y| type.public_send(op, x, y) } },
+                   array.minmax(axis: 1)
+    end
+  end
+
   def test_skipping_nan
     each_case do |array, runs|
       holed = Cumo.where(array > 25, Float::NAN, array)

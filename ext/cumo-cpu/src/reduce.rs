@@ -15,6 +15,7 @@ use crate::{Memory, bits};
 const ENOUGH_UNITS: usize = 256;
 // A fold step takes its row whole, and must give the same bits.
 const _: () = assert!(ENOUGH_UNITS <= cumo_ir::LEAST_LONG_ROWS);
+const PIECES_PER_THREAD: usize = 4;
 /// Short folds are handed out in groups of about this many elements.
 const UNIT_ELEMENTS: usize = 1 << 16;
 
@@ -40,13 +41,15 @@ pub unsafe fn run(program: &Program, outputs: &[Reduced], interrupt: &Interrupt)
         let accumulators = job.accumulators()?;
         let takes_runs = accumulators[0].takes_runs(extents.along, extents.inner);
         assert!(accumulators.iter().all(|each| each.takes_runs(extents.along, extents.inner) == takes_runs));
+        let lanes = accumulators.iter().map(Accumulator::max_lanes).min().unwrap_or(MAX_LANES);
         drop(accumulators);
         if takes_runs && extents.along <= job.plan.tile {
             job.short_runs(interrupt)
         } else if extents.along * extents.inner <= SMALL_PLANE {
             job.small_planes(interrupt)
         } else {
-            job.large_planes(if takes_runs { RUN_LINE } else { rows_per_line(extents.along, extents.inner) }, interrupt)
+            let line_rows = if takes_runs { RUN_LINE } else { rows_per_line(extents.along, extents.inner) };
+            job.large_planes(line_rows, lanes, interrupt)
         }
     }
 }
@@ -168,13 +171,16 @@ impl Job<'_> {
 
     /// # Safety
     /// As for [`crate::run`].
-    unsafe fn large_planes(&self, line_rows: usize, interrupt: &Interrupt) -> Result<()> {
+    unsafe fn large_planes(&self, line_rows: usize, lanes: usize, interrupt: &Interrupt) -> Result<()> {
         let Extents { outer, along, inner } = self.extents;
-        let width = inner.min(self.plan.tile).min(MAX_LANES);
-        let (strips, block_rows) = (inner.div_ceil(width), LINES_PER_BLOCK * line_rows);
+        let block_rows = LINES_PER_BLOCK * line_rows;
         let wanted_segments = ENOUGH_UNITS.div_ceil(outer * inner.div_ceil(MAX_LANES));
         let segment_rows = along.div_ceil(block_rows).div_ceil(wanted_segments) * block_rows;
         let segments = along.div_ceil(segment_rows);
+        // Columns are folded apart, so the width changes no bit. Wide strips stream better, if each thread gets some.
+        let shared_width = (outer * segments * inner / (PIECES_PER_THREAD * self.threads)).max(MAX_LANES);
+        let width = inner.min(self.plan.tile).min(lanes).min(1 << shared_width.ilog2());
+        let strips = inner.div_ceil(width);
         let piece = |index: usize| {
             let (first_row, first_column) = (index % segments * segment_rows, index / segments % strips * width);
             let rows = first_row..along.min(first_row + segment_rows);

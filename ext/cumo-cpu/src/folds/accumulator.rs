@@ -6,7 +6,7 @@ use std::{mem, ptr, slice};
 
 use cumo_ir::{DType, Fold, Result};
 
-use super::folder::{Field, Folder, MAX_LANES, Parts, RUN_LINE};
+use super::folder::{Field, Folder, Parts, RUN_LINE};
 use crate::Memory;
 
 pub const LINES_PER_BLOCK: usize = 256;
@@ -92,9 +92,13 @@ impl Accumulator {
         })
     }
 
+    pub fn max_lanes(&self) -> usize {
+        self.folder.lanes
+    }
+
     /// Starts on rows of `columns` elements, the first of which has the given position.
     pub fn begin(&mut self, columns: usize, rows_per_line: usize, position: usize) {
-        assert!(columns * rows_per_line <= MAX_LANES);
+        assert!(columns * rows_per_line <= self.max_lanes());
         (self.columns, self.rows_per_line, self.position) = (columns, rows_per_line, position);
         (self.has_total, self.lines_in_block) = (false, 0);
         self.is_run = false;

@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 
 use crate::kernels::Byte;
 
+/// Every rule has room for this many lanes, and one with narrow parts for more.
 pub const MAX_LANES: usize = 1024;
 pub const MAX_PARTS: usize = 6;
 pub const RUN_LINE: usize = 256;
@@ -27,6 +28,8 @@ pub trait Rule {
     const HAS_POSITION: bool = false;
     /// Whether it has an [`Rule::add_run`] of its own, which is then used for long rows.
     const TAKES_RUNS: bool = false;
+    const LANES: usize =
+        if Self::HAS_POSITION { MAX_LANES } else { MAX_LANES * size_of::<u64>() / size_of::<Self::Part>() };
 
     fn empty() -> [Self::Part; MAX_PARTS];
     fn add(state: State<Self::Part>, element: Self::Element, position: i64) -> State<Self::Part>;
@@ -48,12 +51,13 @@ pub trait Outcome<R: Rule> {
 /// Gives each lane a run of its own. The runs are equally long.
 type AddRuns = unsafe fn(&mut Parts, &mut Field, runs: &[Byte], lanes: usize, position: i64);
 
-/// For all of them: `lanes` is at most [`MAX_LANES`], and the lanes that they read have been reset.
+/// For all of them: `lanes` is at most [`Folder::lanes`], and the lanes that they read have been reset.
 #[derive(Clone, Copy)]
 pub struct Folder {
     pub parts: usize,
     pub part_size: usize,
     pub has_position: bool,
+    pub lanes: usize,
     pub reset: unsafe fn(&mut Parts, &mut Field, lanes: usize, position: i64),
     /// The last line may be short. The position goes up by `rows` from line to line.
     pub add: unsafe fn(&mut Parts, &mut Field, lines: &[Byte], lanes: usize, position: i64, rows: i64),
@@ -68,6 +72,7 @@ impl Folder {
             parts: R::PARTS,
             part_size: size_of::<R::Part>(),
             has_position: R::HAS_POSITION,
+            lanes: R::LANES,
             reset: reset::<R>,
             add: best_build!(add<R: Rule>(
                 parts: &mut Parts, positions: &mut Field, lines: &[Byte], lanes: usize, position: i64, rows: i64,
@@ -129,7 +134,7 @@ unsafe fn add<R: Rule>(parts: &mut Parts, positions: &mut Field, lines: &[Byte],
     let (mut line, mut left, mut position) =
         (lines.as_ptr().cast::<R::Element>(), lines.len() / size_of::<R::Element>(), first);
     while left > 0 {
-        let width = lanes.min(left).min(MAX_LANES);
+        let width = lanes.min(left).min(R::LANES);
         for lane in 0..width {
             // SAFETY: see `Folder`; the line holds `width` elements.
             unsafe {
@@ -163,7 +168,7 @@ unsafe fn merge<R: Rule>(
     lanes: usize,
     shift: i64,
 ) {
-    for lane in 0..lanes.min(MAX_LANES) {
+    for lane in 0..lanes.min(R::LANES) {
         // SAFETY: see `Folder`.
         unsafe {
             let other = read::<R>(others, later, lane);

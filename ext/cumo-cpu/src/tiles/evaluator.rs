@@ -61,7 +61,8 @@ impl<'a> Evaluator<'a> {
         debug_assert!(len > 0 && len <= self.plan.tile && start + len <= self.plan.program.size());
         let program = self.plan.program;
         let upcoming = start.checked_sub(self.start).and_then(|leap| leap.checked_mul(2)?.checked_add(start));
-        self.upcoming = upcoming.filter(|&upcoming| self.plan.prefetches && upcoming < program.size() - len);
+        self.upcoming =
+            upcoming.filter(|&upcoming| len <= self.plan.longest_prefetched && upcoming < program.size() - len);
         (self.start, self.len) = (start, len);
         // SAFETY: the caller's promise.
         unsafe {

@@ -14,6 +14,8 @@ const DIRECT_BYTES: usize = 16 << 10;
 const LEAST_TILE: usize = 256;
 /// A smaller program is likely to find its blocks in the cache.
 const PREFETCHED_BYTES: usize = 1 << 20;
+/// A fold that reads runs of this length keeps the processor's own prefetcher going.
+const STREAMED_BYTES: usize = 4096;
 
 pub(super) struct PlannedStep {
     pub register: usize,
@@ -28,7 +30,8 @@ pub struct Plan<'a> {
     pub tile: usize,
     pub(super) walks: SmallVec<[Walk; 4]>,
     pub(super) steps: SmallVec<[PlannedStep; 12]>,
-    pub(super) prefetches: bool,
+    /// Tiles of up to this many positions ask for a later one.
+    pub(super) longest_prefetched: usize,
     pub(super) registers: usize,
     pub(super) register_bytes: usize,
 }
@@ -43,7 +46,10 @@ impl<'a> Plan<'a> {
             && program.extents().inner * usize::from(program.ending != Ending::Stores) <= 1;
         let are_dense_for = |len: usize| walks.iter().all(|walk| matches!(walk.as_run(0, len), Some((_, 1))));
         let is_direct = is_one_loop && are_dense_for(program.size());
-        let mut tile = (if is_direct { DIRECT_BYTES } else { REGISTER_BYTES } / widest).max(LEAST_TILE);
+        let folds_in_place = matches!((&program.ending, &program.steps[..]), (Ending::Reduce(_), [step]) if !is_work(&step))
+            && are_dense_for(program.size());
+        let mut tile =
+            (if is_direct || folds_in_place { DIRECT_BYTES } else { REGISTER_BYTES } / widest).max(LEAST_TILE);
         if program.has_fold_steps() {
             let row = program.extents().along;
             tile = (tile / row).max(1) * row;
@@ -52,8 +58,13 @@ impl<'a> Plan<'a> {
         // The odd cache line keeps equal positions of different registers from aliasing in the store buffer.
         let register_bytes = (tile * widest).next_multiple_of(64) + 64;
         let streams = is_direct || is_one_loop && are_dense_for(tile);
-        let prefetches = !streams && program.size().saturating_mul(widest) >= PREFETCHED_BYTES;
-        let mut plan = Plan { program, tile, walks, steps: SmallVec::new(), prefetches, registers: 0, register_bytes };
+        let longest_prefetched = match () {
+            _ if streams || program.size().saturating_mul(widest) < PREFETCHED_BYTES => 0,
+            _ if folds_in_place => STREAMED_BYTES / widest - 1,
+            _ => tile,
+        };
+        let mut plan =
+            Plan { program, tile, walks, steps: SmallVec::new(), longest_prefetched, registers: 0, register_bytes };
         plan.assign_registers();
         plan
     }
