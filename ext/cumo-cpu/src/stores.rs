@@ -72,10 +72,12 @@ fn in_squares(program: &Program, axis: usize) -> Vec<Program> {
     // The first position, the number of sides, and the length of each.
     let pieces = |extent: usize| [(0, extent / SQUARE, SQUARE), (extent - extent % SQUARE, 1, extent % SQUARE)];
     let others = || (0..last).filter(|&other| other != axis);
+    // Otherwise the compiler tests fields of absent enum variants ahead of the loops, which valgrind reports.
+    let copy = || std::hint::black_box(program).clone();
     let mut parts = Vec::new();
     for (top, rows, height) in pieces(program.shape[axis]) {
         for (left, columns, width) in pieces(program.shape[last]).into_iter().filter(|piece| piece.2 * height > 0) {
-            let mut part = program.clone();
+            let mut part = copy();
             part.shape =
                 others().map(|other| program.shape[other]).chain([rows, columns, height, width]).collect::<Shape>();
             for access in &mut part.accesses {
