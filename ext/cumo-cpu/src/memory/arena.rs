@@ -20,6 +20,8 @@ const SPARE_BYTES_WHILE_GROWING: usize = 64 << 20;
 /// Pieces up to this size are shelved as they are, since cutting and joining one takes as long as an op on it.
 const LARGEST_SHELVED: usize = 32 << 10;
 const SHELVED_BYTES: usize = 64 << 20;
+/// A larger piece would push an op's operands out of L1.
+const LARGEST_FETCHED_AHEAD: usize = 8 << 10;
 
 pub struct Arena {
     free: FreeRanges,
@@ -39,6 +41,9 @@ impl Arena {
     pub fn take(&mut self, bytes: usize) -> Option<usize> {
         if let Some(start) = self.shelves.get_mut(bytes / LINE_BYTES).and_then(Vec::pop) {
             self.shelved_bytes -= bytes;
+            if let Some(&next) = self.shelves[bytes / LINE_BYTES].last().filter(|_| bytes <= LARGEST_FETCHED_AHEAD) {
+                super::fetch_ahead(next, bytes);
+            }
             return Some(start);
         }
         let start = self.free.take(bytes).or_else(|| {

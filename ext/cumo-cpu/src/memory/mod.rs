@@ -44,6 +44,17 @@ fn arena() -> MutexGuard<'static, Arena> {
     ARENA.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Asks for the block that will be handed out next. It has lain unused since a collection, and an op that writes it
+/// would otherwise spend half of its time waiting for it.
+#[inline]
+fn fetch_ahead(_start: usize, _bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in (_start - _start % LINE_BYTES.._start + _bytes).step_by(LINE_BYTES) {
+        // SAFETY: a prefetch never faults.
+        unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line as *const i8) };
+    }
+}
+
 #[inline]
 fn heap_layout(bytes: usize) -> Option<Layout> {
     Layout::from_size_align(bytes, 16).ok()

@@ -69,7 +69,9 @@ unsafe impl GlobalAlloc for SmallBlocks {
             let Some((list, layout)) = self.list(layout) else { return System.alloc(layout) };
             let pop = |(first, bytes): &mut (*mut u8, usize)| {
                 *bytes = bytes.checked_sub(layout.size())?;
-                Some(std::mem::replace(first, first.cast::<*mut u8>().read()))
+                let next = first.cast::<*mut u8>().read();
+                super::fetch_ahead(next as usize, layout.size());
+                Some(std::mem::replace(first, next))
             };
             list.try_with(pop).unwrap_or_else(|| System.alloc(layout))
         }
