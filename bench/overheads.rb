@@ -12,7 +12,7 @@ require "open3"
 require "cumo/narray"
 
 PYTHON = ENV.fetch("PYTHON", "python3")
-ROUNDS = 7
+ROUNDS = 21
 
 def seconds
   start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
@@ -20,26 +20,31 @@ def seconds
   Process.clock_gettime(Process::CLOCK_MONOTONIC) - start
 end
 
-# The best time of a Ruby statement on `a` and `b`, which a plain loop repeats.
+# The best time of each side. They take turns, since a shared machine's speed drifts.
+def best_times(*sides) = Array.new(ROUNDS) { sides.map(&:call) }.transpose.map(&:min)
+
+# What times a Ruby statement on `a` and `b`, which a plain loop repeats.
 def ours(statement, size, count)
   loop = eval(<<~RUBY, binding, __FILE__, __LINE__ + 1) # rubocop:disable Security/Eval
     ->(a, b) { i = -1; (#{statement}) while (i += 1) < #{count}; Cumo.synchronize(a) }
   RUBY
   operands = Array.new(2) { Cumo::DFloat.new(size).rand }.tap { |both| Cumo.synchronize(both) }
-  Array.new(ROUNDS) { seconds { loop.call(*operands) } }.min / count
+  -> { seconds { loop.call(*operands) } / count }
 end
 
-def theirs(library, statement, size, count)
-  output, status = Open3.capture2(PYTHON, "-c", <<~PYTHON)
-    import time, #{library} as xp
+# Yields the same for a Python statement.
+def with_peer(library, statement, size, count)
+  Open3.popen2(PYTHON, "-c", <<~PYTHON) do |to, from, _|
+    import sys, time, #{library} as xp
     def timed(a, b):
         start = time.perf_counter()
         for i in range(#{count}): #{statement}
         float(a[0])
         return time.perf_counter() - start
-    print(min(timed(xp.random.rand(#{size}), xp.random.rand(#{size})) for _ in range(#{ROUNDS})) / #{count})
+    for _ in sys.stdin: print(timed(xp.random.rand(#{size}), xp.random.rand(#{size})) / #{count}, flush=True)
   PYTHON
-  status.success? ? Float(output) : abort("#{library} could not be timed")
+    yield -> { to.puts.then { Float(from.gets || abort("#{library} could not be timed")) } }
+  end
 end
 
 def report(name, own, peer, other)
@@ -47,10 +52,11 @@ def report(name, own, peer, other)
 end
 
 def compare(library, size, count, ruby, python = ruby)
-  report("#{ruby}, #{size} elements", ours(ruby, size, count), library, theirs(library, python, size, count))
+  own, other = with_peer(library, python, size, count) { |peer| best_times(ours(ruby, size, count), peer) }
+  report("#{ruby}, #{size} elements", own, library, other)
 end
 
-def start_time(*command) = Array.new(ROUNDS) { seconds { system(*command, exception: true) } }.min
+def starting(*command) = -> { seconds { system(*command, exception: true) } }
 
 if Cumo.device == "cpu"
   Cumo.enable_compatible_mode
@@ -58,9 +64,10 @@ if Cumo.device == "cpu"
            .each { |size, statements| compare("numpy", size, 100_000, *statements) }
   compare("numpy", 1000, 500_000, "a[i % 1000]")
   list = Array.new(1_000_000) { rand }
-  own, plain = [Cumo::DFloat.cast(list), list].map do |items|
-    Array.new(ROUNDS) { seconds { items.each { |x| x } } }.min / list.size # rubocop:disable Lint/Void
+  walks = [Cumo::DFloat.cast(list), list].map do |items|
+    -> { seconds { items.each { |x| x } } / list.size } # rubocop:disable Lint/Void
   end
+  own, plain = best_times(*walks)
   report("each, for one element", own, "Array#each", plain)
 else
   # Each result feeds the next op, and the last is stored.
@@ -71,5 +78,6 @@ else
   [["a + b"], ["a * 2.5"], %w[Cumo::NMath.exp(a) xp.exp(a)], ["a > b"]]
     .each { |statements| compare("cupy", 1000, 5000, *statements) }
 end
-report("a process that loads it", start_time(RbConfig.ruby, "-I", LIB, "-e", "require 'cumo/narray'"),
-       "import numpy", start_time(PYTHON, "-c", "import numpy"))
+own, other = best_times(starting(RbConfig.ruby, "-I", LIB, "-e", "require 'cumo/narray'"),
+                        starting(PYTHON, "-c", "import numpy"))
+report("a process that loads it", own, "import numpy", other)
