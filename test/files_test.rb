@@ -154,7 +154,7 @@ class FilesTest < CumoTest
   def test_through_gzip
     [cube, { "a" => cube }].each do |contents|
       bytes = saved(contents)
-      packed = Zlib::GzipWriter.new(StringIO.new).tap { |gzip| Cumo.save(gzip, contents) }.finish.string
+      packed = Zlib::GzipWriter.new(StringIO.new).tap { |gzip| Cumo.save(gzip, contents) }.finish.string.b
 
       assert_equal [bytes, contents], [Zlib.gunzip(packed), Cumo.load(Zlib::GzipReader.new(StringIO.new(packed)))]
     end
