@@ -8,7 +8,7 @@ use std::{mem, ptr};
 
 use cumo_ir::FreeRanges;
 
-use super::LINE_BYTES;
+use super::{Cache, LINE_BYTES, prefetch};
 
 /// The system is asked for whole huge pages, and gets whole ones back.
 const HUGE_PAGE_BYTES: usize = 2 << 20;
@@ -20,7 +20,8 @@ const SPARE_BYTES_WHILE_GROWING: usize = 64 << 20;
 /// Pieces up to this size are shelved as they are, since cutting and joining one takes as long as an op on it.
 const LARGEST_SHELVED: usize = 32 << 10;
 const SHELVED_BYTES: usize = 64 << 20;
-/// A larger piece would push an op's operands out of L1.
+/// The next piece on a shelf has lain unused since a collection, and an op that writes it would spend half of its time
+/// waiting for it. Fetching a larger one ahead would push the op's operands out of L1.
 const LARGEST_FETCHED_AHEAD: usize = 8 << 10;
 
 pub struct Arena {
@@ -42,7 +43,7 @@ impl Arena {
         if let Some(start) = self.shelves.get_mut(bytes / LINE_BYTES).and_then(Vec::pop) {
             self.shelved_bytes -= bytes;
             if let Some(&next) = self.shelves[bytes / LINE_BYTES].last().filter(|_| bytes <= LARGEST_FETCHED_AHEAD) {
-                super::fetch_ahead(next, bytes);
+                prefetch(Cache::L1, next, bytes);
             }
             return Some(start);
         }

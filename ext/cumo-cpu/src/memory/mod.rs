@@ -13,7 +13,7 @@ use cumo_ir::{Address, Error, Result, error, extent};
 pub use small::SmallBlocks;
 
 /// Larger blocks start on a cache line.
-const LINE_BYTES: usize = 64;
+pub(crate) const LINE_BYTES: usize = 64;
 
 static IS_POOLED: AtomicBool = AtomicBool::new(true);
 
@@ -44,14 +44,25 @@ fn arena() -> MutexGuard<'static, Arena> {
     ARENA.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Asks for the block that will be handed out next. It has lain unused since a collection, and an op that writes it
-/// would otherwise spend half of its time waiting for it.
-#[inline]
-fn fetch_ahead(_start: usize, _bytes: usize) {
+#[derive(Clone, Copy)]
+pub(crate) enum Cache {
+    L1,
+    L2,
+}
+
+/// Asks for some bytes to be brought into a cache. It reads nothing, so any address will do.
+#[inline(always)]
+pub(crate) fn prefetch(_cache: Cache, _start: usize, _bytes: usize) {
     #[cfg(target_arch = "x86_64")]
-    for line in (_start - _start % LINE_BYTES.._start + _bytes).step_by(LINE_BYTES) {
+    for line in (0.._start % LINE_BYTES + _bytes).step_by(LINE_BYTES).map(|byte| _start.wrapping_add(byte)) {
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
         // SAFETY: a prefetch never faults.
-        unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line as *const i8) };
+        unsafe {
+            match _cache {
+                Cache::L1 => _mm_prefetch::<_MM_HINT_T0>(line as *const i8),
+                Cache::L2 => _mm_prefetch::<_MM_HINT_T1>(line as *const i8),
+            }
+        }
     }
 }
 

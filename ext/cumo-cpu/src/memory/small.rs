@@ -8,6 +8,8 @@ use std::cell::UnsafeCell;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::{Cache, prefetch};
+
 const STEP: usize = 32;
 pub const LARGEST: usize = 1024;
 /// The bytes that each list may hold.
@@ -70,7 +72,8 @@ unsafe impl GlobalAlloc for SmallBlocks {
             let pop = |(first, bytes): &mut (*mut u8, usize)| {
                 *bytes = bytes.checked_sub(layout.size())?;
                 let next = first.cast::<*mut u8>().read();
-                super::fetch_ahead(next as usize, layout.size());
+                // It has lain unused since a collection.
+                prefetch(Cache::L1, next as usize, layout.size());
                 Some(std::mem::replace(first, next))
             };
             list.try_with(pop).unwrap_or_else(|| System.alloc(layout))

@@ -8,6 +8,7 @@ use cumo_ir::DType;
 
 use super::walk::{Run, Walk};
 use crate::bits;
+use crate::memory::{self, Cache, LINE_BYTES};
 
 /// Evaluates `$body` with `$T` naming a plain type that is as wide as, and no more aligned than, the dtype.
 macro_rules! with_width {
@@ -111,29 +112,17 @@ pub unsafe fn rearrange(dtype: DType, tile: *const u8, target: *mut u8, walk: &W
 /// Asks for the dense runs of a tile to be brought into the L2 cache. It reads nothing, so any address will do.
 #[inline]
 pub fn prefetch(dtype: DType, block: *const u8, walk: &Walk, start: usize, len: usize) {
-    const LINE: usize = 64;
     let size = dtype.size() as isize;
     let fetch = |offset: isize, stride: isize, len: usize| {
-        if stride != 0 && stride.unsigned_abs() * dtype.size() <= LINE {
+        if stride != 0 && stride.unsigned_abs() * dtype.size() <= LINE_BYTES {
             let (lowest, bytes) =
                 (offset + stride.min(0) * (len as isize - 1), len * stride.unsigned_abs() * dtype.size());
-            (0..bytes)
-                .step_by(LINE)
-                .for_each(|byte| prefetch_line(block.wrapping_offset(lowest * size).wrapping_add(byte)));
+            memory::prefetch(Cache::L2, block.wrapping_offset(lowest * size) as usize, bytes);
         }
     };
     match walk.as_run(start, len) {
         Some((offset, stride)) => fetch(offset, stride, len),
         None => walk.for_each_run(start, len, |run| fetch(run.offset, run.stride, run.len)),
-    }
-}
-
-#[inline(always)]
-fn prefetch_line(_address: *const u8) {
-    // SAFETY: a prefetch never faults.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
     }
 }
 
