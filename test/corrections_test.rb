@@ -134,6 +134,13 @@ class CorrectionsTest < CumoTest
     assert_array DFloat[1, 2], DFloat[DFloat.cast(1), Int8.cast(2)]
   end
 
+  def test_errors_name_no_private_method
+    error = assert_raises(NArray::CastError) { SFloat.concatenate([SFloat[1], DComplex[1]]) }
+
+    assert_match(/\ACumo::SFloat: can't cast DComplex/, error.message)
+    assert_match(/\ACumo::SFloat#store: /, assert_raises(NArray::CastError) { SFloat[1].store(DComplex[1]) }.message)
+  end
+
   def test_empty_arrays
     empty = DFloat.zeros(0, 3)
 

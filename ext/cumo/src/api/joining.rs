@@ -3,7 +3,7 @@
 use cumo_array::Joining;
 use magnus::{RArray, TryConvert, Value};
 
-use crate::boundary::{Call, Outcome, compute, ruby};
+use crate::boundary::{Call, Outcome, compute, compute_part, ruby};
 use crate::convert::arguments::entry;
 use crate::object::Object;
 
@@ -15,10 +15,10 @@ fn store_numeric_parts(call: Call<'_>) -> Outcome<Value> {
     let (object, [parts, axis]) = (Object::expect(call.receiver)?, call.exactly()?);
     object.check_writable()?;
     let (target, parts, axis) = (object.numbers()?, RArray::try_convert(parts)?, usize::try_convert(axis)?);
-    let mut joining = compute(|| Joining::new(target.dtype(), target.shape(), axis, target.device()))?;
+    let mut joining = compute_part(|| Joining::new(target.dtype(), target.shape(), axis, target.device()))?;
     for index in 0..parts.len() {
         let part = Object::expect(entry(parts, index))?.numbers()?;
-        compute(|| joining.add(&part))?;
+        compute_part(|| joining.add(&part))?;
         ruby().thread_check_ints()?;
     }
     let joined = joining.finish()?;

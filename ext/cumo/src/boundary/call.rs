@@ -12,6 +12,7 @@ use magnus::value::ReprValue;
 use magnus::{RClass, RHash, RModule, Symbol, Value};
 use rb_sys::VALUE;
 
+use super::definition::is_helper;
 use super::{Outcome, inspect, ruby, value};
 
 #[derive(Clone, Copy)]
@@ -56,19 +57,18 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Such as `Cumo::DFloat#sum`, or `Cumo::NMath.sqrt`.
+    /// Such as `Cumo::DFloat#sum`, or `Cumo::NMath.sqrt`. A private helper goes by its class alone.
     pub(super) fn method_name(&self) -> String {
         let is_module = RModule::from_value(self.receiver).is_some() || RClass::from_value(self.receiver).is_some();
         // SAFETY: the call's frame is Ruby's current one, the receiver is live, and names end in NUL.
         unsafe {
             let text =
                 |name: *const c_char| if name.is_null() { "".into() } else { CStr::from_ptr(name).to_string_lossy() };
-            let owner = if is_module {
-                format!("{}.", text(rb_sys::rb_class2name(self.receiver.as_raw())))
-            } else {
-                format!("{}#", self.receiver.classname())
-            };
-            owner + &text(rb_sys::rb_id2name(rb_sys::rb_frame_callee()))
+            match text(rb_sys::rb_id2name(rb_sys::rb_frame_callee())) {
+                name if is_module => format!("{}.{name}", text(rb_sys::rb_class2name(self.receiver.as_raw()))),
+                name if is_helper(&name) => self.receiver.classname().into_owned(),
+                name => format!("{}#{name}", self.receiver.classname()),
+            }
         }
     }
 }

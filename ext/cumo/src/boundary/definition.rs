@@ -1,6 +1,7 @@
 //! Defining methods. Each takes any arguments, and goes through [`super::enter`].
 
 use std::ffi::{CString, c_int};
+use std::sync::{PoisonError, RwLock};
 
 use magnus::Value;
 use magnus::rb_sys::AsRawValue;
@@ -16,7 +17,17 @@ pub enum Place {
     ModuleFunction,
 }
 
-pub fn define(owner: Value, place: Place, name: &str, entry: Entry) {
+/// The private methods that our Ruby code calls, whose names would mean nothing to a user.
+static HELPERS: RwLock<Vec<&str>> = RwLock::new(Vec::new());
+
+pub(super) fn is_helper(name: &str) -> bool {
+    HELPERS.read().unwrap_or_else(PoisonError::into_inner).contains(&name)
+}
+
+pub fn define(owner: Value, place: Place, name: &'static str, entry: Entry) {
+    if matches!(place, Place::Private) && !name.starts_with("initialize") {
+        HELPERS.write().unwrap_or_else(PoisonError::into_inner).push(name);
+    }
     let name = CString::new(name).expect("method names hold no NUL");
     let definer = match place {
         Place::Public => rb_sys::rb_define_method,

@@ -16,7 +16,7 @@ pub use forking::when_alone;
 use magnus::rb_sys::{AsRawValue, FromRawValue};
 use magnus::{RString, Ruby, TryConvert, Value};
 use rb_sys::VALUE;
-pub use waiting::compute;
+pub use waiting::{compute, compute_part};
 
 pub fn start() {
     // A panic becomes an exception that carries its message.

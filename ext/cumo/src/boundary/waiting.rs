@@ -21,15 +21,21 @@ const NOGVL_FLAGS: i32 = 1 | 2;
 
 /// Runs work that may be run more than once, and that must not call Ruby.
 #[inline]
-pub fn compute<T>(mut work: impl FnMut() -> Result<T>) -> Outcome<T> {
-    let result = work().or_else(|error| {
-        let mut result = None;
-        recover(error, &mut || work().map(|done| result = Some(done))).map(|()| result.expect("it succeeded"))
-    })?;
+pub fn compute<T>(work: impl FnMut() -> Result<T>) -> Outcome<T> {
+    let result = compute_part(work)?;
     if pressure::is_high() {
         relieve_pressure()?;
     }
     Ok(result)
+}
+
+/// The same for work that a [`compute`] will finish. A collection waits for that, when the GPU has all of it to get on with.
+#[inline]
+pub fn compute_part<T>(mut work: impl FnMut() -> Result<T>) -> Outcome<T> {
+    work().or_else(|error| {
+        let mut result = None;
+        recover(error, &mut || work().map(|done| result = Some(done))).map(|()| result.expect("it succeeded"))
+    })
 }
 
 #[cold]
