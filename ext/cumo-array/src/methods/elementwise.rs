@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::assignment::check_casts;
 use crate::array::Array;
-use crate::pending::{Formula, Recipe, Value};
+use crate::pending::{Expression, Formula, Recipe, Value};
 use crate::storage::Device;
 
 #[derive(Clone, Copy)]
@@ -131,9 +131,12 @@ pub fn math(op: Op, dtype: DType, inputs: &[Input<'_>], current: &dyn Fn() -> Re
     {
         enforce(guard, input, dtype)?;
     }
-    let args = inputs.iter().zip(signature.args).map(|(&input, &dtype)| value_of(&mut formula, input, dtype));
-    let args = args.collect::<Result<SmallVec<[Value; 3]>>>()?;
-    let value = formula.apply(op, dtype, args);
+    // A value is large, and `collect` would move each several times.
+    let mut args = SmallVec::new();
+    for (&input, &wanted) in inputs.iter().zip(signature.args) {
+        args.push(value_of(&mut formula, input, wanted)?);
+    }
+    let value = formula.node(signature.result, Expression::Apply { op, on: dtype, args });
     Ok(formula.finish(value))
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cumo_cpu::Argument;
-use cumo_ir::{Access, DType, Number, Op, Program, Result, Scalar, StepKind, Store, Strides, stats};
+use cumo_ir::{DType, Number, Op, Program, Result, Scalar, StepKind, Store, stats};
 
 use super::elementwise::Input;
 use crate::array::{Array, Content};
@@ -21,12 +21,12 @@ enum Operand {
 pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     let Some(first) = inputs.iter().filter_map(Input::array).max_by_key(|array| array.ndim()) else { return Ok(None) };
     let (dtype, len, device) = (first.dtype(), first.size(), first.device());
-    let Some(signature) = op.signature(dtype) else { return Ok(None) };
     let runs_at_once = is_small(device, len) || device != Device::Cpu && !fusion_is_on();
     if !runs_at_once || len == 0 || inputs.len() > 2 || dtype.is_integer() && op.guard().is_some() {
         return Ok(None);
     }
-    let mut operands = [0, 1].map(|_| Operand::Repeated(Scalar::zero(dtype)));
+    let Some(signature) = op.signature(dtype) else { return Ok(None) };
+    let mut operands = [Operand::Repeated(Scalar::zero(dtype)), Operand::Repeated(Scalar::zero(dtype))];
     for ((input, operand), &wanted) in inputs.iter().zip(&mut operands).zip(signature.args) {
         *operand = match *input {
             _ if wanted != dtype => return Ok(None),
@@ -37,7 +37,7 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
                 let offset = array.view.layout.offset as usize;
                 let is_single = array.ndim() == 0 && first.ndim() > 0 && device == Device::Cpu;
                 match &*array.buffer.content()? {
-                    _ if array.shape() != first.shape() && !is_single => return Ok(None),
+                    _ if !array.shape().iter().eq(first.shape()) && !is_single => return Ok(None),
                     Content::Uniform(value) => Operand::Repeated(*value),
                     Content::Stored(block) if is_single => Operand::Repeated(block.element(offset)?),
                     Content::Stored(block) if dtype != DType::Bit || offset == 0 => {
@@ -69,23 +69,18 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
 
 #[inline(never)]
 fn launch(op: Op, dtype: DType, operands: &[Operand], fresh: &Block) -> Result<()> {
-    let dense = |block: &Block, offset: usize| Access {
-        address: block.address,
-        len: block.len,
-        offset: offset as isize,
-        strides: Strides::from_slice(&[1]),
-    };
     let (mut program, mut args) = (Program::over(&[fresh.len]), [0; 2]);
     for (step, operand) in args.iter_mut().zip(operands) {
         *step = match operand {
             Operand::Dense(block, offset) => {
-                let access = program.add_access(dense(block, *offset));
+                let access = program.add_access(block.dense_access(*offset));
                 program.push(dtype, StepKind::Load(access))
             }
             Operand::Repeated(scalar) => program.push_scalar(*scalar),
         };
     }
-    let (value, access) = (program.push_op(op, dtype, &args[..operands.len()]), program.add_access(dense(fresh, 0)));
+    let (value, access) =
+        (program.push_op(op, dtype, &args[..operands.len()]), program.add_access(fresh.dense_access(0)));
     program.stores.push(Store { value, access, displacement: None });
     // SAFETY: it reads blocks that are held, and writes a new one.
     unsafe { fresh.device.run(&mut program, true) }?;

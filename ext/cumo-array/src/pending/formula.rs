@@ -97,7 +97,9 @@ impl Formula {
         self.apply(Op::Mul, DType::Int64, [Value::Leaf(indices), Value::Scalar(Scalar::new(term.scale as i64))])
     }
 
-    fn node(&self, dtype: DType, expression: Expression) -> Value {
+    /// The operands have the dtypes that the expression takes.
+    #[inline]
+    pub(crate) fn node(&self, dtype: DType, expression: Expression) -> Value {
         Value::Node(Use::new(Node::new(
             dtype,
             self.device,

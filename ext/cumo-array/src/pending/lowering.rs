@@ -82,7 +82,8 @@ impl Lowering {
     }
 
     fn expression(&mut self, expression: &Expression, dtype: DType) -> StepId {
-        let inputs: SmallVec<[StepId; 3]> = expression.values().iter().map(|value| self.value(value)).collect();
+        let mut inputs = [0; 3];
+        inputs.iter_mut().zip(expression.values()).for_each(|(input, value)| *input = self.value(value));
         match *expression {
             Expression::Apply { op, on, .. } => self.program.push_op(op, on, &inputs),
             Expression::Cast(_) => self.cast(inputs[0], dtype),

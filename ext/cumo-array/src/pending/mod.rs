@@ -14,6 +14,6 @@ pub(crate) use evaluate::{FoldRequest, Grouping, force};
 pub(crate) use formula::Formula;
 pub use formula::Recipe;
 pub use hoarders::store_hoarding_results;
-pub(crate) use node::{Draws, Node, Value};
+pub(crate) use node::{Draws, Expression, Node, Value};
 pub(crate) use policy::{count_structure, is_small};
 pub use policy::{fusion_is_on, set_fusion};

@@ -161,6 +161,7 @@ impl Add for Weight {
 }
 
 impl Node {
+    #[inline]
     pub fn new(
         dtype: DType,
         device: Device,

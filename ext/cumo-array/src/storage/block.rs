@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use cumo_ir::{Access, Address, DType, Layout, Program, Result, Scalar, StepKind, Store, extent, stats};
+use cumo_ir::{Access, Address, DType, Layout, Program, Result, Scalar, StepKind, Store, Strides, extent, stats};
 
 use super::{Device, pressure};
 
@@ -190,6 +190,12 @@ impl Block {
     #[inline]
     pub fn access(&self, layout: &Layout, shape: &[usize]) -> Access {
         Access { address: self.address, len: self.len, offset: layout.offset, strides: layout.strides_over(shape) }
+    }
+
+    /// The access of a program with one axis, from the `first` element on.
+    #[inline]
+    pub fn dense_access(&self, first: usize) -> Access {
+        Access { address: self.address, len: self.len, offset: first as isize, strides: Strides::from_slice(&[1]) }
     }
 
     /// Whether only pending work keeps it alive. Small blocks are not tracked.
