@@ -105,6 +105,23 @@ class FoldsTest < CumoTest
     end
   end
 
+  def log_softmax(array, &statistic)
+    shifted = array - statistic.call(array, :max)
+    shifted - NMath.log(statistic.call(NMath.exp(shifted), :sum))
+  end
+
+  def test_rows_of_views_fuse_with_their_statistics_in_place
+    [[3, 2], [9, 33], [67, 129], [5, 1025], [3, 8193], [256, 18_432]].product([0, 1]) do |(rows, columns), first|
+      whole = DFloat.new(rows + 1, columns + 4).rand
+      part = [0...rows, first...first + columns]
+      expected = whole.dup
+      expected[*part] = log_softmax(whole[*part].dup) { |x, fold| x.public_send(fold, axis: 1).reshape(nil, 1) }
+      whole[*part] = log_softmax(whole[*part]) { |x, fold| x.public_send(fold, axis: 1, keepdims: true) }
+
+      assert_equal expected, whole
+    end
+  end
+
   def standardised(array, &statistic)
     centred = array - statistic.call(array, :mean)
     scaled = centred / statistic.call(array, :stddev)
@@ -112,7 +129,8 @@ class FoldsTest < CumoTest
   end
 
   def test_many_long_rows_fuse_with_their_statistics
-    [[SFloat, 256, 16_388], [DFloat, 257, 20_001], [SFloat, 600, 17_001], [SFloat, 256, 70_003]].each do |type, *shape|
+    [[SFloat, 256, 16_388], [DFloat, 257, 20_001], [SFloat, 600, 17_001], [SFloat, 256, 70_003],
+     [SFloat, 256, 51_200], [SFloat, 256, 51_204], [DFloat, 256, 20_004]].each do |type, *shape|
       array = type.new(shape).rand.tap { |each| Cumo.synchronize(each) }
       stored = standardised(array) { |x, fold| x.public_send(fold, axis: 1).reshape(nil, 1) }
       fused = standardised(array) { |x, fold| x.public_send(fold, axis: 1, keepdims: true) }

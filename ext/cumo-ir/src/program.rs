@@ -25,7 +25,7 @@ pub type Address = u64;
 
 /// The longest row that a [`StepKind::Fold`] may always run over. It fits a GPU block's registers and a core's L2.
 pub const MAX_SHORT_ROW: usize = 16384;
-/// Longer rows, up to this, are read again from a cache. There must be enough of them to keep a device busy.
+/// Longer rows, up to this, may be read again from a cache. There must be enough of them to keep a device busy.
 const MAX_LONG_ROW: usize = 1 << 18;
 pub const LEAST_LONG_ROWS: usize = 256;
 /// The most accesses in a program, which with [`MAX_STEPS`] bounds a kernel's parameters.

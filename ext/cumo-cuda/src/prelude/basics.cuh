@@ -3,7 +3,7 @@ using u64 = unsigned long long;
 using i64 = long long;
 
 #define DEVICE __device__ __forceinline__
-#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+#define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 #define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
 
 constexpr u32 WARP = 32, ALL_LANES = ~0u;

@@ -2,7 +2,8 @@
 
 use cumo_ir::{Extents, MAX_SHORT_ROW, Program, Reduced};
 
-use super::design::{BLOCK_THREADS, Design, SMALL_SIZE, Shape, Skeleton, is_heavy};
+use super::design::{BLOCK_THREADS, Design, SMALL_SIZE, Shape, Skeleton, is_heavy, is_packed};
+use super::holding::held_bytes;
 use super::launch::{Launch, Plan};
 use super::maps;
 use crate::runtime::TICKETS;
@@ -18,10 +19,13 @@ pub const STATE_BYTES: usize = 64;
 /// With this many results, a thread for each fills the GPU.
 const ENOUGH_THREADS: usize = 1 << 18;
 
-/// The threads that share a row that is too long for registers, and the packs that each takes at a time. On an H100,
+/// The threads that share a long row, and the packs that each takes at a time if it reads the row again. On an H100,
 /// with a block to each multiprocessor, twice the threads or half the packs were up to a third slower.
 const LONG_ROW_THREADS: usize = 512;
 const LONG_ROW_PACKS: usize = 4;
+/// What such a thread can keep of its row instead, in its 128 registers. Unaligned elements need more for addresses.
+const ALIGNED_ROW_BYTES: usize = 400;
+const UNALIGNED_ROW_BYTES: usize = 256;
 
 /// The threads that share a row. Up to four do even a short one, so that together they read whole sectors.
 fn group_for(extents: Extents, pack: usize) -> usize {
@@ -32,12 +36,20 @@ fn group_for(extents: Extents, pack: usize) -> usize {
     packs.div_ceil(PACKS_PER_THREAD).next_power_of_two().max(1 << (packs / 4).clamp(1, 4).ilog2())
 }
 
+fn fits_registers(program: &Program, packs: usize) -> bool {
+    let is_aligned = program.extents().along.is_multiple_of(PACK)
+        && program.accesses.iter().all(|access| is_packed(program, access, PACK));
+    packs * PACK * held_bytes(program) <= if is_aligned { ALIGNED_ROW_BYTES } else { UNALIGNED_ROW_BYTES }
+}
+
 pub fn plan_fold_steps(program: &Program) -> Plan {
     let extents @ Extents { outer, along, .. } = program.extents();
     let group = group_for(extents, PACK);
+    let row_packs = along.div_ceil(PACK * group);
     let (skeleton, packs, blocks_per_multiprocessor) = match along {
-        ..=MAX_SHORT_ROW => (Skeleton::MapRows, along.div_ceil(PACK * group), None),
+        ..=MAX_SHORT_ROW => (Skeleton::MapRows, row_packs, None),
         _ if is_heavy(program) => (Skeleton::MapLongRows, 1, Some(2)),
+        _ if fits_registers(program, row_packs) => (Skeleton::MapRows, row_packs, None),
         _ => (Skeleton::MapLongRows, LONG_ROW_PACKS, Some(1)),
     };
     let shape = Shape { group, ..Shape::of(skeleton, PACK, packs) };

@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use cumo_ir::{AccessId, DType, Fold, Reduction, StepId, StepKind};
+use cumo_ir::{AccessId, DType, Fold, Reduction, StepId, StepKind, Store};
 
 use super::design::{Design, Skeleton};
 use super::functions::{definition, type_name};
-use super::scans;
+use super::{holding, scans};
 
 macro_rules! line {
     ($text:expr, $($format:tt)+) => {{
@@ -120,7 +120,11 @@ fn tile(text: &mut String, design: &Design) {
     let (sources, rest): (Vec<StepId>, _) =
         (0..design.steps.len() as StepId).partition(|&step| design.steps[step as usize].kind.inputs().is_empty());
     sources.into_iter().for_each(|step| source_step(text, design, step));
-    for run in rest.split_inclusive(|&step| matches!(design.steps[step as usize].kind, StepKind::Fold(_))) {
+    let is_fold = |step: &StepId| matches!(design.steps[*step as usize].kind, StepKind::Fold(_));
+    let holds_row = design.shape.skeleton == Skeleton::MapRows;
+    let (early, late) =
+        rest.split_at(rest.iter().rposition(is_fold).filter(|_| holds_row).map_or(rest.len(), |last| last + 1));
+    for run in early.split_inclusive(is_fold) {
         line!(text, "    EACH(e, COUNT) {{");
         run.iter().for_each(|&step| elementwise_step(text, design, step));
         line!(text, "    }}");
@@ -135,19 +139,42 @@ fn tile(text: &mut String, design: &Design) {
     if knows_folds {
         line!(text, "    if (!stores) return;");
     }
-    for store in &design.stores {
-        let (access, is_packed) =
-            (store.access, design.walks[store.access as usize].is_packed && store.displacement.is_none());
-        let (count, e, width) = if is_packed { ("PACKS", "k * WIDTH", "WIDTH") } else { ("COUNT", "k", "1") };
-        let displacement = store.displacement.map_or(String::new(), |step| format!(" + v{step}[k]"));
-        let target = format!("p.accesses[{access}].block, {}{displacement}", offset(design, access, e));
-        line!(
-            text,
-            "    EACH(k, {count}) if (places[{e}].is_live) store_pack<{width}>(v{} + {e}, {target});",
-            store.value
-        );
+    if holds_row {
+        finish_by_packs(text, design, late);
+    } else {
+        for store in &design.stores {
+            let (count, e, width) =
+                if is_packed(design, store) { ("PACKS", "k * WIDTH", "WIDTH") } else { ("COUNT", "k", "1") };
+            line!(text, "    EACH(k, {count}) {}", store_at(design, store, e, width));
+        }
     }
     line!(text, "  }}\n}};");
+}
+
+/// Stores each pack as soon as it is computed, since a row's many steps would otherwise leave the memory idle.
+fn finish_by_packs(text: &mut String, design: &Design, steps: &[StepId]) {
+    line!(text, "    EACH(k, PACKS) {{\n    EACH(j, WIDTH) {{\n      const int e = k * WIDTH + j;");
+    steps.iter().for_each(|&step| elementwise_step(text, design, step));
+    line!(text, "    }}");
+    for store in &design.stores {
+        if is_packed(design, store) {
+            line!(text, "    {}", store_at(design, store, "k * WIDTH", "WIDTH"));
+        } else {
+            line!(text, "    EACH(j, WIDTH) {}", store_at(design, store, "k * WIDTH + j", "1"));
+        }
+    }
+    line!(text, "    }}");
+}
+
+fn is_packed(design: &Design, store: &Store) -> bool {
+    design.walks[store.access as usize].is_packed && store.displacement.is_none()
+}
+
+/// The statement that stores `width` elements from place `e` on.
+fn store_at(design: &Design, &Store { value, access, displacement }: &Store, e: &str, width: &str) -> String {
+    let displacement = displacement.map_or(String::new(), |step| format!(" + v{step}[{e}]"));
+    let target = format!("p.accesses[{access}].block, {}{displacement}", offset(design, access, e));
+    format!("if (places[{e}].is_live) store_pack<{width}>(v{value} + {e}, {target});")
 }
 
 fn source_step(text: &mut String, design: &Design, step: StepId) {
@@ -183,9 +210,15 @@ fn source_step(text: &mut String, design: &Design, step: StepId) {
 fn elementwise_step(text: &mut String, design: &Design, step: StepId) {
     let (kind, name) = (design.steps[step as usize].kind, type_name(design.steps[step as usize].dtype));
     let inputs = kind.inputs().iter().map(|input| format!("v{input}[e]")).collect::<Vec<_>>().join(", ");
+    // The compiler repeats a function that has branches, even on the same arguments.
+    let once = if holding::varying(&design.steps)[step as usize] {
+        String::new()
+    } else {
+        format!("if (e > 0) v{step}[e] = v{step}[0]; else ")
+    };
     match kind {
-        StepKind::Cast(_) => line!(text, "      v{step}[e] = cast<{name}>({inputs});"),
-        StepKind::Apply { op, on, .. } => line!(text, "      v{step}[e] = {}_{}({inputs});", op.name(), on.id()),
+        StepKind::Cast(_) => line!(text, "      {once}v{step}[e] = cast<{name}>({inputs});"),
+        StepKind::Apply { op, on, .. } => line!(text, "      {once}v{step}[e] = {}_{}({inputs});", op.name(), on.id()),
         StepKind::Gather { access, .. } => {
             line!(
                 text,
@@ -201,7 +234,7 @@ fn fold_step(text: &mut String, design: &Design, step: StepId, fold: Fold) {
     line!(text, "    {} f{step};\n    f{step}.start(threadIdx.x % G * WIDTH);", state(design, fold));
     line!(
         text,
-        "    EACH(e, COUNT) if (places[e].is_live) f{step}.add(v{}[e], (e / WIDTH * G + threadIdx.x % G) * WIDTH + e % WIDTH);",
+        "    EACH(e, COUNT) if (e < COUNT - WIDTH || places[e].is_live) f{step}.add(v{}[e], (e / WIDTH * G + threadIdx.x % G) * WIDTH + e % WIDTH);",
         fold.value
     );
     line!(text, "    f{step}.combine(fold::Row<G>{{}});\n    v{step}[0] = f{step}.result(p.launch.along.value);");
