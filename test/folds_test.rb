@@ -110,7 +110,7 @@ class FoldsTest < CumoTest
     shifted - NMath.log(statistic.call(NMath.exp(shifted), :sum))
   end
 
-  def test_rows_of_views_fuse_with_their_statistics_in_place
+  def test_rows_with_their_statistics_are_written_into_a_view
     [[3, 2], [9, 33], [67, 129], [5, 1025], [3, 8193], [256, 18_432]].product([0, 1]) do |(rows, columns), first|
       whole = DFloat.new(rows + 1, columns + 4).rand
       part = [0...rows, first...first + columns]
@@ -119,6 +119,18 @@ class FoldsTest < CumoTest
       whole[*part] = log_softmax(whole[*part]) { |x, fold| x.public_send(fold, axis: 1, keepdims: true) }
 
       assert_equal expected, whole
+    end
+  end
+
+  def test_rows_fuse_with_their_statistics_and_broadcast_operands
+    [[3, 2], [9, 33], [67, 128], [5, 1025], [3, 8192], [256, 18_432]].each do |rows, columns|
+      array, gain, bias = [[rows, columns], [columns], [rows, 1]].map { |shape| SFloat.new(shape).rand }
+      Cumo.synchronize(array, gain, bias)
+      stored = ((array - array.mean(axis: 1).reshape(nil, 1)) * gain) + bias
+      fused = ((array - array.mean(axis: 1, keepdims: true)) * gain) + bias
+
+      assert_equal 1, counted { Cumo.synchronize(fused) }[:launches] if rows * columns > 1024
+      assert_equal stored, fused
     end
   end
 

@@ -170,7 +170,10 @@ fn every_shape_of_reduction_and_fold_step() {
                         let (mut program, fold) = folding(shape, DType::SFloat, each, false);
                         let folded = program.push(DType::SFloat, StepKind::Fold(fold));
                         let difference = program.push_op(Op::Sub, DType::SFloat, &[fold.value, folded]);
-                        store(&mut program, difference);
+                        let row = access(&mut program, [0, 1, 0][..].into());
+                        let weight = program.push(DType::SFloat, StepKind::Load(row));
+                        let weighted = program.push_op(Op::Mul, DType::SFloat, &[difference, weight]);
+                        store(&mut program, weighted);
                         source(program)
                     });
                 [reduction(shape, DType::SFloat, each, false), as_step].into_iter().flatten()

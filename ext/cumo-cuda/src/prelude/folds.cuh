@@ -250,7 +250,7 @@ template <class T, bool S> using max = Extreme<T, S, true, false>;
 template <class T, bool S> using argmin = Extreme<T, S, false, true>;
 template <class T, bool S> using argmax = Extreme<T, S, true, true>;
 
-// G neighbouring threads. All threads of the block call `merged` together.
+// G neighbouring threads. All threads of the block that are still running call `merged` together.
 template <int G> struct Row {
   template <class State> DEVICE State merged(State state) const {
     EACH(round, 5) if (1 << round < G) state.merge(from_partner(state, 1 << round));

@@ -1,6 +1,8 @@
 //! What a thread has to hold of a row whose folds are steps.
 
-use cumo_ir::{Program, Step, StepKind};
+use cumo_ir::{AccessId, Step, StepId, StepKind};
+
+use super::design::{Design, Skeleton};
 
 /// For each step, whether it can differ along a row.
 pub fn varying(steps: &[Step]) -> Vec<bool> {
@@ -17,47 +19,69 @@ pub fn varying(steps: &[Step]) -> Vec<bool> {
     varies
 }
 
-/// The most bytes of registers for one element: all that is loaded, which comes first, or what outlives a fold.
-pub fn held_bytes(program: &Program) -> usize {
-    let steps = &program.steps;
+/// The access of a broadcast operand that no fold waits for. It is in the cache, so it need not be held.
+pub fn late_load(design: &Design, step: usize) -> Option<AccessId> {
+    let StepKind::Load(access) = design.steps[step].kind else { return None };
+    let is_broadcast =
+        design.walks[access as usize].moving.is_some_and(|axes| (axes.count_ones() as usize) < design.axes);
+    let is_used_early =
+        || design.steps[..after_folds(design)].iter().any(|user| user.kind.inputs().contains(&(step as StepId)));
+    (design.shape.skeleton == Skeleton::MapRows && is_broadcast && !is_used_early()).then_some(access)
+}
+
+/// The position of the step after the last fold.
+pub fn after_folds(design: &Design) -> usize {
+    design.steps.iter().rposition(|step| matches!(step.kind, StepKind::Fold(_))).map_or(0, |last| last + 1)
+}
+
+/// The most bytes of registers for one element: all that is loaded first, or what outlives a fold. It is never nothing.
+pub fn held_bytes(design: &Design) -> usize {
+    let steps = &design.steps;
     let (varies, mut last_uses) = (varying(steps), vec![0; steps.len()]);
     for (position, step) in steps.iter().enumerate() {
         step.kind.inputs().iter().for_each(|&input| last_uses[input as usize] = position);
     }
-    for store in &program.stores {
+    for store in &design.stores {
         store.displacement.into_iter().chain([store.value]).for_each(|step| last_uses[step as usize] = usize::MAX);
     }
     let bytes = |is_held: &dyn Fn(usize) -> bool| {
-        let held = (0..steps.len()).filter(|&step| varies[step] && is_held(step));
+        let held = (0..steps.len()).filter(|&step| varies[step] && late_load(design, step).is_none() && is_held(step));
         held.map(|step| steps[step].dtype.size().max(size_of::<u32>())).sum()
     };
     let is_source = |step: usize| steps[step].kind.inputs().is_empty();
     let folds = (0..steps.len()).filter(|&step| matches!(steps[step].kind, StepKind::Fold(_)));
     let after = |fold| bytes(&|step| (step < fold || is_source(step)) && last_uses[step] > fold);
-    folds.map(after).fold(bytes(&is_source), usize::max)
+    folds.map(after).fold(bytes(&is_source), usize::max).max(size_of::<u32>())
 }
 
 #[cfg(test)]
 mod tests {
-    use cumo_ir::{DType, Fold, Op, Reduction, Store};
+    use cumo_ir::{Access, DType, Fold, Op, Program, Reduction, Store};
 
     use super::*;
+    use crate::programs::design::Shape;
 
     #[test]
     fn only_what_outlives_a_fold_is_held() {
-        for (needs_element_again, bytes) in [(false, 4), (true, 8)] {
+        let (element, sum, weight) = (0, 3, 1);
+        for (factor, weight_strides, bytes) in
+            [(sum, [0, 1], 4), (element, [0, 1], 8), (weight, [0, 1], 4), (weight, [8, 1], 8)]
+        {
             let mut program = Program::over(&[2, 8]);
-            let element = program.push(DType::SFloat, StepKind::Load(0));
+            for strides in [[8, 1], weight_strides] {
+                let access =
+                    program.add_access(Access { address: 16, len: 16, offset: 0, strides: strides[..].into() });
+                program.push(DType::SFloat, StepKind::Load(access));
+            }
             let power = program.push_op(Op::Exp, DType::SFloat, &[element]);
             let fold = Fold { reduction: Reduction::Sum, skip_nan: false, value: power };
-            let sum = program.push(DType::SFloat, StepKind::Fold(fold));
+            program.push(DType::SFloat, StepKind::Fold(fold));
             let root = program.push_op(Op::Sqrt, DType::SFloat, &[sum]);
             let share = program.push_op(Op::Div, DType::SFloat, &[power, root]);
-            let other = if needs_element_again { element } else { sum };
-            let value = program.push_op(Op::Mul, DType::SFloat, &[share, other]);
+            let value = program.push_op(Op::Mul, DType::SFloat, &[share, factor]);
             program.stores.push(Store { value, access: 0, displacement: None });
-            assert_eq!(varying(&program.steps), [true, true, false, false, true, true]);
-            assert_eq!(held_bytes(&program), bytes);
+            assert_eq!(varying(&program.steps), [true, true, true, false, false, true, true]);
+            assert_eq!(held_bytes(&Design::new(&program, Shape::of(Skeleton::MapRows, 4, 1), 8)), bytes);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use cumo_ir::{Extents, MAX_SHORT_ROW, Program, Reduced};
 
-use super::design::{BLOCK_THREADS, Design, SMALL_SIZE, Shape, Skeleton, is_heavy, is_packed};
+use super::design::{BLOCK_THREADS, Design, SMALL_SIZE, Shape, Skeleton, is_heavy};
 use super::holding::held_bytes;
 use super::launch::{Launch, Plan};
 use super::maps;
@@ -25,7 +25,9 @@ const LONG_ROW_THREADS: usize = 512;
 const LONG_ROW_PACKS: usize = 4;
 /// What such a thread can keep of its row instead, in its 128 registers. Unaligned elements need more for addresses.
 const ALIGNED_ROW_BYTES: usize = 400;
-const UNALIGNED_ROW_BYTES: usize = 256;
+const UNALIGNED_ROW_BYTES: usize = 208;
+/// A held row's steps are written out for each pack. Beyond this cost for all packs, compiling them takes seconds.
+const HELD_ROW_COST: usize = 700;
 
 /// The threads that share a row. Up to four do even a short one, so that together they read whole sectors.
 fn group_for(extents: Extents, pack: usize) -> usize {
@@ -36,25 +38,25 @@ fn group_for(extents: Extents, pack: usize) -> usize {
     packs.div_ceil(PACKS_PER_THREAD).next_power_of_two().max(1 << (packs / 4).clamp(1, 4).ilog2())
 }
 
-fn fits_registers(program: &Program, packs: usize) -> bool {
-    let is_aligned = program.extents().along.is_multiple_of(PACK)
-        && program.accesses.iter().all(|access| is_packed(program, access, PACK));
-    packs * PACK * held_bytes(program) <= if is_aligned { ALIGNED_ROW_BYTES } else { UNALIGNED_ROW_BYTES }
+fn can_hold_long_row(program: &Program, design: &Design) -> bool {
+    let (packs, is_aligned) = (design.shape.packs, design.walks.iter().all(|walk| walk.is_packed));
+    packs * (program.cost() / program.size()) <= HELD_ROW_COST
+        && packs * PACK * held_bytes(design) <= if is_aligned { ALIGNED_ROW_BYTES } else { UNALIGNED_ROW_BYTES }
 }
 
 pub fn plan_fold_steps(program: &Program) -> Plan {
     let extents @ Extents { outer, along, .. } = program.extents();
     let group = group_for(extents, PACK);
-    let row_packs = along.div_ceil(PACK * group);
-    let (skeleton, packs, blocks_per_multiprocessor) = match along {
-        ..=MAX_SHORT_ROW => (Skeleton::MapRows, row_packs, None),
-        _ if is_heavy(program) => (Skeleton::MapLongRows, 1, Some(2)),
-        _ if fits_registers(program, row_packs) => (Skeleton::MapRows, row_packs, None),
-        _ => (Skeleton::MapLongRows, LONG_ROW_PACKS, Some(1)),
+    let design = |skeleton, packs| Design::new(program, Shape { group, ..Shape::of(skeleton, PACK, packs) }, along);
+    let holding = design(Skeleton::MapRows, along.div_ceil(PACK * group));
+    let (design, blocks_per_multiprocessor) = match along {
+        ..=MAX_SHORT_ROW => (holding, None),
+        _ if is_heavy(program) => (design(Skeleton::MapLongRows, 1), Some(2)),
+        _ if can_hold_long_row(program, &holding) => (holding, None),
+        _ => (design(Skeleton::MapLongRows, LONG_ROW_PACKS), Some(1)),
     };
-    let shape = Shape { group, ..Shape::of(skeleton, PACK, packs) };
-    let blocks = outer.div_ceil(shape.threads() / group);
-    Plan { blocks_per_multiprocessor, ..Plan::new(Design::new(program, shape, along), Launch::over(extents), blocks) }
+    let blocks = outer.div_ceil(design.shape.threads() / group);
+    Plan { blocks_per_multiprocessor, ..Plan::new(design, Launch::over(extents), blocks) }
 }
 
 pub fn plan(program: &Program, outputs: &[Reduced]) -> Plan {
@@ -114,5 +116,35 @@ fn along_columns(program: &Program, extents: Extents) -> Plan {
         blocks: [strips, launch.segments],
         scratch_bytes,
         ..Plan::new(Design::new(program, shape, along), launch, 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cumo_ir::{Access, DType, Fold, Op, Reduction, StepKind, Store};
+
+    use super::*;
+
+    #[test]
+    fn a_long_row_is_held_only_if_its_kernel_stays_small() {
+        let (load, scalar) = (StepKind::Load(0), StepKind::Scalar(0));
+        for (source, along, sines, skeleton) in [
+            (load, 51_200, 0, Skeleton::MapRows),
+            (load, 51_204, 0, Skeleton::MapLongRows),
+            (load, 51_200, 2, Skeleton::MapLongRows),
+            (scalar, 131_072, 0, Skeleton::MapLongRows),
+        ] {
+            let mut program = Program::over(&[256, along]);
+            program.along = 1..2;
+            let strides = [along as isize, 1][..].into();
+            let access = program.add_access(Access { address: 16, len: program.size(), offset: 0, strides });
+            let element = program.push(DType::SFloat, source);
+            let fold = Fold { reduction: Reduction::Max, skip_nan: false, value: element };
+            let largest = program.push(DType::SFloat, StepKind::Fold(fold));
+            let difference = program.push_op(Op::Sub, DType::SFloat, &[element, largest]);
+            let value = (0..sines).fold(difference, |angle, _| program.push_op(Op::Sin, DType::SFloat, &[angle]));
+            program.stores.push(Store { value, access, displacement: None });
+            assert_eq!(plan_fold_steps(&program).design.shape.skeleton, skeleton, "{along} {sines}");
+        }
     }
 }

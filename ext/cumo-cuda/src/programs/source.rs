@@ -119,11 +119,13 @@ fn tile(text: &mut String, design: &Design) {
     // Loads come first, so that all are under way before any is waited for.
     let (sources, rest): (Vec<StepId>, _) =
         (0..design.steps.len() as StepId).partition(|&step| design.steps[step as usize].kind.inputs().is_empty());
-    sources.into_iter().for_each(|step| source_step(text, design, step));
+    for step in sources.into_iter().filter(|&step| holding::late_load(design, step as usize).is_none()) {
+        source_step(text, design, step);
+    }
     let is_fold = |step: &StepId| matches!(design.steps[*step as usize].kind, StepKind::Fold(_));
     let holds_row = design.shape.skeleton == Skeleton::MapRows;
-    let (early, late) =
-        rest.split_at(rest.iter().rposition(is_fold).filter(|_| holds_row).map_or(rest.len(), |last| last + 1));
+    let first_late = if holds_row { holding::after_folds(design) } else { design.steps.len() };
+    let (early, late) = rest.split_at(rest.partition_point(|&step| (step as usize) < first_late));
     for run in early.split_inclusive(is_fold) {
         line!(text, "    EACH(e, COUNT) {{");
         run.iter().for_each(|&step| elementwise_step(text, design, step));
@@ -153,17 +155,31 @@ fn tile(text: &mut String, design: &Design) {
 
 /// Stores each pack as soon as it is computed, since a row's many steps would otherwise leave the memory idle.
 fn finish_by_packs(text: &mut String, design: &Design, steps: &[StepId]) {
-    line!(text, "    EACH(k, PACKS) {{\n    EACH(j, WIDTH) {{\n      const int e = k * WIDTH + j;");
+    line!(text, "    EACH(k, PACKS) {{");
+    for step in 0..design.steps.len() {
+        if let Some(access) = holding::late_load(design, step) {
+            let (each, e, width) = parts_of_pack(design.walks[access as usize].is_packed);
+            line!(text, "    {each}{}", load_at(design, step as StepId, access, e, width));
+        }
+    }
+    line!(text, "    EACH(j, WIDTH) {{\n      const int e = k * WIDTH + j;");
     steps.iter().for_each(|&step| elementwise_step(text, design, step));
     line!(text, "    }}");
     for store in &design.stores {
-        if is_packed(design, store) {
-            line!(text, "    {}", store_at(design, store, "k * WIDTH", "WIDTH"));
-        } else {
-            line!(text, "    EACH(j, WIDTH) {}", store_at(design, store, "k * WIDTH + j", "1"));
-        }
+        let (each, e, width) = parts_of_pack(is_packed(design, store));
+        line!(text, "    {each}{}", store_at(design, store, e, width));
     }
     line!(text, "    }}");
+}
+
+/// How pack `k` is moved: the loop over its parts, a part's first place, and its width.
+fn parts_of_pack(is_packed: bool) -> (&'static str, &'static str, &'static str) {
+    if is_packed { ("", "k * WIDTH", "WIDTH") } else { ("EACH(j, WIDTH) ", "k * WIDTH + j", "1") }
+}
+
+/// The statement that loads `width` elements from place `e` on.
+fn load_at(design: &Design, step: StepId, access: AccessId, e: &str, width: &str) -> String {
+    format!("load_pack<{width}>(v{step} + {e}, p.accesses[{access}].block, {});", offset(design, access, e))
 }
 
 fn is_packed(design: &Design, store: &Store) -> bool {
@@ -189,11 +205,7 @@ fn source_step(text: &mut String, design: &Design, step: StepId) {
         StepKind::Coordinate(access) => line!(text, "    EACH(e, COUNT) v{step}[e] = {};", offset(design, access, "e")),
         StepKind::Load(access) => {
             let (count, e, width) = packs_of(access);
-            line!(
-                text,
-                "    EACH(k, {count}) load_pack<{width}>(v{step} + {e}, p.accesses[{access}].block, {});",
-                offset(design, access, e)
-            );
+            line!(text, "    EACH(k, {count}) {}", load_at(design, step, access, e, width));
         }
         StepKind::Random { algorithm, stream, position } => {
             let ((count, e, width), stream) = (packs_of(position), design.scalars + 2 * stream as usize);
