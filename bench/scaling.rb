@@ -17,11 +17,11 @@ SIDES = Cumo.device == "cpu" ? [4096, 12_952] : [8192, 25_904]
 small, large = SIDES.map do |side|
   GC.start
   inputs = Bench::Inputs.new(side, 1)
-  # The first results of a size take fresh pages from the system.
-  Bench::Measurement.of(seconds: 2) { inputs.a + inputs.b }
   LINEAR.map do |workload|
     work = -> { inputs.instance_exec(&workload.body) }
-    [Bench::Measurement.of(seconds: 0.1, &work).seconds, Bench::Measurement.allocated_by(&work)]
+    # The first calls compile, and take fresh pages from the system.
+    times = Array.new(20) { Bench::Measurement.timed(&work).first }.last(15)
+    [times.sort[times.size / 2], Bench::Measurement.allocated_by(&work)]
   end
 end
 LINEAR.zip(small, large) do |workload, before, after|

@@ -18,6 +18,7 @@ pub trait Ordered: Copy + Default + PartialOrd {
     type Key: Ordered + Ord;
 
     fn key(self) -> Self::Key;
+    fn flip_bits(self, bits: i64) -> Self;
 }
 
 macro_rules! ordered {
@@ -32,6 +33,11 @@ macro_rules! ordered {
             fn key(self) -> $key {
                 let $x = self;
                 $to_key
+            }
+
+            #[inline(always)]
+            fn flip_bits(self, bits: i64) -> Self {
+                Self::from_ne_bytes((<$key>::from_ne_bytes(self.to_ne_bytes()) ^ bits as $key).to_ne_bytes())
             }
         }
     )+};
@@ -81,7 +87,12 @@ impl<T: Ordered, const LARGEST: bool, const SKIP_NAN: bool, const P: bool> Rule 
     }
 
     #[inline(always)]
-    fn add(state: State<T>, element: T, position: i64) -> State<T> {
+    fn add(mut state: State<T>, element: T, position: i64) -> State<T> {
+        // No position is negative, so this flips nothing. If the compiler knew that a float may stay as it is, it would
+        // use a masked store, which is several times slower on AMD's cores.
+        if T::NAN.is_some() {
+            state.parts[0] = state.parts[0].flip_bits(position >> 63);
+        }
         choose(Self::beats(element, state.parts[0]), State { parts: [element; MAX_PARTS], position }, state)
     }
 

@@ -218,7 +218,8 @@ rule! {
             let is_present = element.is_present::<SKIP_NAN>();
             for i in 0..T::DIMENSIONS {
                 let (centre, x) = (2 + 2 * i, element.components()[i]);
-                parts[centre] = if is_present & (parts[COUNT] == 0.0) { x } else { parts[centre] };
+                // An empty lane's centre is zero. Choosing instead of adding would make a slow masked store.
+                parts[centre] += if is_present & (parts[COUNT] == 0.0) { x } else { 0.0 };
                 let deviation = if is_present { x - parts[centre] } else { 0.0 };
                 parts[centre + 1] += deviation;
                 parts[SQUARES] += deviation * deviation;
