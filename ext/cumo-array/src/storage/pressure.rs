@@ -13,9 +13,11 @@ const LEAST_GARBAGE: usize = 32 << 20;
 const LEAST_OLD_GARBAGE: usize = 128 << 20;
 /// The least on the host, where collections are cheap enough: memory that comes back this soon is still in the cache.
 const LEAST_HOST_GARBAGE: usize = 4 << 20;
-/// Ops write some 10 GB/s, so this keeps collections under a third of the time. At twice this, the time that it takes
-/// to free small blocks would by itself put off the next collection.
+/// Ops write some 10 GB/s, so this keeps collections under a third of the time.
 const HOST_BYTES_PER_SECOND_OF_COLLECTION: f64 = 2.5e10;
+/// What it takes to free an object that has left the cache. Waiting saves none of that. If it counted, one late
+/// collection would be slow, and so make the next one late too.
+const SECONDS_TO_FREE_AN_OBJECT: f64 = 2e-7;
 /// An H100 writes some 1,500 GB/s, so this keeps collections under a tenth of the time there.
 const GPU_BYTES_PER_SECOND_OF_COLLECTION: f64 = 1.5e13;
 
@@ -52,9 +54,10 @@ pub fn is_high() -> bool {
 
 /// Runs a minor collection, and a major one if what survives has grown by half since the last. The next is due after half
 /// as many bytes as survived that, or as soon as it is cheap beside the work, since reuse beats fresh memory.
-pub fn relieve(mut collect: impl FnMut(Collection)) {
+/// `collect` gives the number of objects that it freed.
+pub fn relieve(mut collect: impl FnMut(Collection) -> usize) {
     let start = Instant::now();
-    collect(Collection::Minor);
+    let freed = collect(Collection::Minor);
     let seconds = start.elapsed().as_secs_f64();
     let mut surviving = SURVIVING.load(Relaxed).min(live_bytes());
     if live_bytes().saturating_sub(surviving) > (surviving / 2).max(LEAST_OLD_GARBAGE) {
@@ -64,14 +67,41 @@ pub fn relieve(mut collect: impl FnMut(Collection)) {
     SURVIVING.store(surviving, Relaxed);
     let affordable = match Gpu::started().next() {
         Some(_) => ((seconds * GPU_BYTES_PER_SECOND_OF_COLLECTION) as usize).max(LEAST_GARBAGE),
-        None => ((seconds * HOST_BYTES_PER_SECOND_OF_COLLECTION) as usize).max(LEAST_HOST_GARBAGE),
+        None => affordable_on_host(seconds, freed),
     };
     let garbage = (surviving / 2).max(live_bytes().clamp(LEAST_GARBAGE, LEAST_OLD_GARBAGE)).min(affordable);
     MINOR_AT.store(live_bytes().saturating_add(garbage), Relaxed);
+}
+
+/// The bytes of garbage that pay for a collection like this one.
+fn affordable_on_host(seconds: f64, freed: usize) -> usize {
+    let avoidable = seconds - freed as f64 * SECONDS_TO_FREE_AN_OBJECT;
+    ((avoidable * HOST_BYTES_PER_SECOND_OF_COLLECTION) as usize).max(LEAST_HOST_GARBAGE)
 }
 
 /// Gives the blocks that are kept for reuse back, on every device.
 pub fn release_free_blocks() {
     cumo_cpu::release_free_blocks();
     Gpu::started().for_each(Gpu::release_free_blocks);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Where the garbage between two collections settles, for a cost of marking and arrays of one size.
+    fn settled(marking_seconds: f64, array_bytes: usize) -> usize {
+        (0..50).fold(LEAST_GARBAGE, |garbage, _| {
+            let objects = garbage / array_bytes;
+            affordable_on_host(marking_seconds + objects as f64 * SECONDS_TO_FREE_AN_OBJECT, objects)
+        })
+    }
+
+    #[test]
+    fn only_a_large_heap_puts_collections_off() {
+        for array_bytes in [500, 4000, 1 << 20] {
+            assert_eq!(settled(5e-5, array_bytes), LEAST_HOST_GARBAGE);
+            assert!(settled(2e-3, array_bytes) > LEAST_GARBAGE);
+        }
+    }
 }

@@ -42,11 +42,17 @@ pub fn compute_part<T>(mut work: impl FnMut() -> Result<T>) -> Outcome<T> {
 fn relieve_pressure() -> Outcome<()> {
     let mut outcome = Ok(());
     pressure::relieve(|collection| {
+        let before = freed_objects();
         if outcome.is_ok() {
             outcome = collect(collection);
         }
+        freed_objects().saturating_sub(before)
     });
     outcome
+}
+
+fn freed_objects() -> usize {
+    ruby().gc_stat("total_freed_objects").unwrap_or(0)
 }
 
 fn collect(collection: Collection) -> Outcome<()> {
