@@ -3,6 +3,7 @@
 mod evaluator;
 mod plan;
 pub mod transfer;
+mod transposition;
 pub mod walk;
 
 pub use evaluator::Evaluator;

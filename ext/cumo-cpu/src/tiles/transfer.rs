@@ -6,7 +6,8 @@ use std::ptr;
 
 use cumo_ir::DType;
 
-use super::walk::{Run, Walk};
+use super::transposition::{self, Rows};
+use super::walk::{Run, Sheet, Walk};
 use crate::bits;
 use crate::memory::{self, Cache, LINE_BYTES};
 
@@ -35,12 +36,8 @@ unsafe fn copy<T: Copy>(from: *const T, from_step: isize, to: *mut T, to_step: i
     unsafe {
         let bytes = len * size_of::<T>();
         match (from_step, to_step) {
-            (1, 1) if (PIECE..=2 * PIECE).contains(&bytes) => {
-                let (from, to) = (from.cast::<[u8; PIECE]>(), to.cast::<[u8; PIECE]>());
-                let (head, tail) = (from.read(), from.byte_add(bytes - PIECE).read());
-                to.write(head);
-                to.byte_add(bytes - PIECE).write(tail);
-            }
+            (1, 1) if (PIECE..=2 * PIECE).contains(&bytes) => copy_ends::<PIECE>(from.cast(), to.cast(), bytes),
+            (1, 1) if (PIECE..=4 * PIECE).contains(&bytes) => copy_ends::<{ 2 * PIECE }>(from.cast(), to.cast(), bytes),
             (1, 1) => ptr::copy(from, to, len),
             (0, 1) => {
                 let value = from.read();
@@ -51,6 +48,27 @@ unsafe fn copy<T: Copy>(from: *const T, from_step: isize, to: *mut T, to_step: i
             _ => (0..len as isize).for_each(|i| to.offset(i * to_step).write(from.offset(i * from_step).read())),
         }
     }
+}
+
+/// # Safety
+/// Both sides hold the bytes, which are one to two pieces.
+#[inline(always)]
+unsafe fn copy_ends<const PIECE: usize>(from: *const [u8; PIECE], to: *mut [u8; PIECE], bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (head, tail) = (from.read(), from.byte_add(bytes - PIECE).read());
+        to.write(head);
+        to.byte_add(bytes - PIECE).write(tail);
+    }
+}
+
+/// The two sides of a transposed sheet, in the block and in the tile.
+#[inline(always)]
+fn sides<T>(Sheet { first, count, leap, .. }: Sheet, block: *const T, tile: *const T) -> [Rows<T>; 2] {
+    [
+        Rows { start: block.wrapping_offset(first.offset).cast_mut(), step: leap, count },
+        Rows { start: tile.wrapping_add(first.place).cast_mut(), step: first.pitch as isize, count: first.len },
+    ]
 }
 
 /// Makes `len` copies of one element, which may be the tile's first.
@@ -75,8 +93,14 @@ pub unsafe fn load(dtype: DType, block: *const u8, walk: &Walk, start: usize, le
                 }
             });
         }
-        with_width!(dtype, T => walk.for_each_run(start, len, |Run { offset, stride, place, pitch, len }| {
-            copy(block.cast::<T>().offset(offset), stride, tile.cast::<T>().add(place), pitch as isize, len);
+        with_width!(dtype, T => walk.for_each_sheet(start, len, |sheet| {
+            let (block, tile) = (block.cast::<T>(), tile.cast::<T>());
+            let [from, to] = sides(sheet, block, tile);
+            if !(sheet.is_transposed() && transposition::in_vectors(from, to)) {
+                for Run { offset, stride, place, pitch, len } in sheet.runs() {
+                    copy(block.offset(offset), stride, tile.add(place), pitch as isize, len);
+                }
+            }
         }))
     }
 }
@@ -103,9 +127,15 @@ pub unsafe fn store(dtype: DType, tile: *const u8, block: *mut u8, walk: &Walk, 
 /// # Safety
 /// See the module.
 pub unsafe fn rearrange(dtype: DType, tile: *const u8, target: *mut u8, walk: &Walk, start: usize, len: usize) {
-    with_width!(dtype, T => walk.for_each_run(start, len, |Run { offset, stride, place, pitch, len }| {
-        // SAFETY: the caller's promise.
-        unsafe { copy(tile.cast::<T>().add(place), pitch as isize, target.cast::<T>().offset(offset), stride, len) };
+    // SAFETY: the caller's promise.
+    with_width!(dtype, T => walk.for_each_sheet(start, len, |sheet| unsafe {
+        let (target, tile) = (target.cast::<T>(), tile.cast::<T>());
+        let [to, from] = sides(sheet, target, tile);
+        if !(sheet.is_transposed() && transposition::in_vectors(from, to)) {
+            for Run { offset, stride, place, pitch, len } in sheet.runs() {
+                copy(tile.add(place), pitch as isize, target.offset(offset), stride, len);
+            }
+        }
     }))
 }
 

@@ -29,6 +29,33 @@ pub struct Run {
     pub len: usize,
 }
 
+/// `count` runs like the first, each `leap` further in the block and `shift` further in the tile.
+#[derive(Clone, Copy)]
+pub struct Sheet {
+    pub first: Run,
+    pub count: usize,
+    pub leap: isize,
+    pub shift: usize,
+}
+
+impl Sheet {
+    #[inline(always)]
+    pub fn runs(self) -> impl Iterator<Item = Run> {
+        let Sheet { first, count, leap, shift } = self;
+        (0..count).map(move |i| Run {
+            offset: first.offset + i as isize * leap,
+            place: first.place + i * shift,
+            ..first
+        })
+    }
+
+    /// Whether what are rows in the block are columns in the tile.
+    #[inline(always)]
+    pub fn is_transposed(&self) -> bool {
+        self.first.stride == 1 && self.shift == 1
+    }
+}
+
 impl Walk {
     pub fn new(shape: &[usize], offset: isize, strides: &[isize]) -> Walk {
         let mut axes = SmallVec::<[Axis; 3]>::new();
@@ -74,12 +101,18 @@ impl Walk {
     /// Covers the positions `start..start + len` with runs, in no particular order.
     #[inline]
     pub fn for_each_run(&self, start: usize, len: usize, mut visit: impl FnMut(Run)) {
+        self.for_each_sheet(start, len, |sheet| sheet.runs().for_each(&mut visit));
+    }
+
+    /// The same runs, with those that lie side by side together.
+    #[inline]
+    pub fn for_each_sheet(&self, start: usize, len: usize, mut visit: impl FnMut(Sheet)) {
         cover(&self.axes, self.offset, start, len, 0, &mut visit);
     }
 }
 
 /// A range is the end of one step along the first axis, a box of whole steps, and the start of one more.
-fn cover(axes: &[Axis], offset: isize, start: usize, len: usize, place: usize, visit: &mut impl FnMut(Run)) {
+fn cover(axes: &[Axis], offset: isize, start: usize, len: usize, place: usize, visit: &mut impl FnMut(Sheet)) {
     let Axis { stride, span, .. } = axes[0];
     let (mut offset, within) = (offset + (start / span) as isize * stride, start % span);
     let mut done = 0;
@@ -113,15 +146,14 @@ fn innermost_side(sides: &[Axis]) -> usize {
     (0..sides.len()).max_by_key(|&side| sides[side].extent).unwrap_or(last)
 }
 
-fn cover_box(sides: &[Axis], offset: isize, place: usize, visit: &mut impl FnMut(Run)) {
-    let run =
-        |side: &Axis, offset, place| Run { offset, stride: side.stride, place, pitch: side.span, len: side.extent };
-    let steps = |side: Axis| (0..side.extent).map(move |i| (offset + i as isize * side.stride, place + i * side.span));
+fn cover_box(sides: &[Axis], offset: isize, place: usize, visit: &mut impl FnMut(Sheet)) {
+    let run = |side: &Axis| Run { offset, stride: side.stride, place, pitch: side.span, len: side.extent };
     match sides {
         [] => {}
-        [only] => visit(run(only, offset, place)),
-        [rows, row] => steps(*rows).for_each(|(offset, place)| visit(run(row, offset, place))),
-        [first, rest @ ..] => steps(*first).for_each(|(offset, place)| cover_box(rest, offset, place, visit)),
+        [only] => visit(Sheet { first: run(only), count: 1, leap: 0, shift: 0 }),
+        [rows, row] => visit(Sheet { first: run(row), count: rows.extent, leap: rows.stride, shift: rows.span }),
+        [first, rest @ ..] => (0..first.extent)
+            .for_each(|i| cover_box(rest, offset + i as isize * first.stride, place + i * first.span, visit)),
     }
 }
 
