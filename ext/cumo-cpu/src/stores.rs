@@ -20,14 +20,16 @@ pub unsafe fn run(program: &Program, interrupt: &Interrupt) -> Result<()> {
     // SAFETY: the caller's promise; the parts cover the same elements.
     unsafe {
         if !is_free_to_reorder || is_displaced(program) || program.has_fold_steps() {
-            return run_in_order(program, interrupt);
+            return run_in_order(&Plan::new(program), interrupt);
         }
         let program = program.in_store_order();
         match program.transposed_axis(SQUARE) {
             Some(axis) => in_squares(&program, axis).iter().try_for_each(|part| {
-                run_in_order(part, if part.size() * 2 > program.size() { interrupt } else { &NEVER })
+                // A whole square at a time, so that both of its sides cover whole cache lines.
+                let plan = Plan::with_least_tile(part, SQUARE * SQUARE);
+                run_in_order(&plan, if part.size() * 2 > program.size() { interrupt } else { &NEVER })
             }),
-            None => run_in_order(&program, interrupt),
+            None => run_in_order(&Plan::new(&program), interrupt),
         }
     }
 }
@@ -38,8 +40,8 @@ fn is_displaced(program: &Program) -> bool {
 
 /// # Safety
 /// As for [`crate::run`].
-unsafe fn run_in_order(program: &Program, interrupt: &Interrupt) -> Result<()> {
-    let plan = Plan::new(program);
+unsafe fn run_in_order(plan: &Plan<'_>, interrupt: &Interrupt) -> Result<()> {
+    let program = plan.program;
     let (size, row) = (program.size(), plan.row_len());
     let (tile, boundary) = match plan.tile_of_whole(row) {
         _ if program.has_fold_steps() => (plan.tile, size),
@@ -50,7 +52,7 @@ unsafe fn run_in_order(program: &Program, interrupt: &Interrupt) -> Result<()> {
     // Where displacements name an element twice the last value wins, whatever the thread count.
     let threads = if is_displaced(program) { 1 } else { threads::threads_for(program.cost()) };
     threads::share(size.div_ceil(unit), threads, interrupt, &|units| {
-        let mut evaluator = Evaluator::new(&plan)?;
+        let mut evaluator = Evaluator::new(plan)?;
         while let Some(index) = units.claim() {
             let (mut start, end) = (index * unit, size.min((index + 1) * unit));
             let mut row_end = (start / boundary + 1) * boundary;

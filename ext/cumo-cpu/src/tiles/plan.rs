@@ -38,6 +38,10 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(program: &'a Program) -> Plan<'a> {
+        Plan::with_least_tile(program, LEAST_TILE)
+    }
+
+    pub fn with_least_tile(program: &'a Program, least: usize) -> Plan<'a> {
         let widest = program.steps.iter().map(|step| step.dtype.size()).max().unwrap_or(1);
         let walks: SmallVec<[Walk; 4]> =
             program.accesses.iter().map(|access| Walk::new(&program.shape, access.offset, &access.strides)).collect();
@@ -48,8 +52,7 @@ impl<'a> Plan<'a> {
         let is_direct = is_one_loop && are_dense_for(program.size());
         let folds_in_place = matches!((&program.ending, &program.steps[..]), (Ending::Reduce(_), [step]) if !is_work(&step))
             && are_dense_for(program.size());
-        let mut tile =
-            (if is_direct || folds_in_place { DIRECT_BYTES } else { REGISTER_BYTES } / widest).max(LEAST_TILE);
+        let mut tile = (if is_direct || folds_in_place { DIRECT_BYTES } else { REGISTER_BYTES } / widest).max(least);
         if program.has_fold_steps() {
             let row = program.extents().along;
             tile = (tile / row).max(1) * row;
