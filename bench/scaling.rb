@@ -13,17 +13,17 @@ require_relative "measurement"
 
 LINEAR = Bench::WORKLOADS.reject { |each| each.kind == :toolbox || %w[sort gemm small_steps].include?(each.name) }
 SIDES = Cumo.device == "cpu" ? [4096, 12_952] : [8192, 25_904]
+ROUNDS = 7
 
-small, large = SIDES.map do |side|
-  GC.start
-  inputs = Bench::Inputs.new(side, 1)
-  LINEAR.map do |workload|
-    work = -> { inputs.instance_exec(&workload.body) }
-    # The first calls compile, and take fresh pages from the system.
-    times = Array.new(20) { Bench::Measurement.timed(&work).first }.last(15)
-    [times.sort[times.size / 2], Bench::Measurement.allocated_by(&work)]
+sizes = SIDES.map { |side| Bench::Inputs.new(side, 1) }
+LINEAR.each do |workload|
+  works = sizes.map { |inputs| -> { inputs.instance_exec(&workload.body) } }
+  # The sizes take turns, since a shared machine's speed drifts. The first calls of a turn take fresh pages.
+  rounds = Array.new(ROUNDS) do
+    small, large = works.map { |work| Array.new(7) { Bench::Measurement.timed(&work).first }.last(3).sort[1] }
+    large / small
   end
-end
-LINEAR.zip(small, large) do |workload, before, after|
-  puts format("%-16s time %5.1fx   memory %5.1fx", workload.name, *after.zip(before).map { |x, y| x.fdiv(y) })
+  small, large = works.map { |work| Bench::Measurement.allocated_by(&work) }
+  puts format("%-16s time %5.1fx (%4.1fx to %4.1fx)   memory %5.1fx", workload.name, rounds.sort[ROUNDS / 2],
+              *rounds.minmax, large.fdiv(small))
 end
