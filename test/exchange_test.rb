@@ -30,6 +30,8 @@ class ExchangeTest < CumoTest
           1
         end
         always = Fiddle::Closure::BlockCaller.new(Fiddle::TYPE_INT, []) { 1 }
+        # Fiddle crashes if compaction moves a closure.
+        [get, always].each { |closure| ExchangeTest.call_c("rb_gc_register_mark_object", Fiddle.dlwrap(closure)) }
         entry = copy([get, always, always].map(&:to_i).pack("J3"))
         ExchangeTest.call_c("rb_memory_view_register", Fiddle.dlwrap(self), entry.to_i)
         [get, always, entry]
