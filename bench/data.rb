@@ -53,7 +53,7 @@ Dir.mktmpdir("cumo-bench") do |directory|
     puts format("%-20s %10s %10s %8s", "", "ours, ms", "NumPy, ms", "speed")
     (ARGV.empty? ? WORKLOADS : WORKLOADS.slice(*ARGV)).each do |name, (work, expression)|
       ours = Bench::Measurement.of { work.arity == 0 ? work.call : work.call(**inputs) }
-      answer, status = Open3.capture2(ENV.fetch("PYTHON", "python3"), peer, expression)
+      answer, status = Open3.capture2(ENV.fetch("PYTHON", "python3"), "-B", peer, expression)
       abort "NumPy failed on #{name}" unless status.success?
       theirs = Bench::Measurement.new(**JSON.parse(answer, symbolize_names: true))
       abort "the results of #{name} differ" unless ours.agrees_with?(theirs)

@@ -8,6 +8,10 @@ import timeit
 import numpy as np
 from scipy import special
 
+import huge_pages
+
+huge_pages.restore()
+
 
 def top(array, k):
     positions = np.argpartition(array, -k)[..., -k:]

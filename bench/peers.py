@@ -15,6 +15,10 @@ from types import SimpleNamespace
 
 import numpy
 
+import huge_pages
+
+huge_pages.restore()
+
 LEAST_RUNS, MOST_RUNS, SECONDS = 5, 200, 0.3
 
 
