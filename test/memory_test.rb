@@ -37,6 +37,23 @@ class MemoryTest < CumoTest
     assert_includes 1...256, Integer(output)
   end
 
+  def test_arrays_may_have_huge_pages_and_the_heap_may_not
+    modes = "/sys/kernel/mm/transparent_hugepage/enabled"
+    skip "needs huge pages on request" unless File.exist?(modes) && File.read(modes).include?("[madvise]")
+    script = <<~'RUBY'
+      def eligible(address)
+        mappings = File.read("/proc/self/smaps").scan(/^(\h+)-(\h+) .*?^THPeligible:\s+(\d)/m)
+        mappings.find { |first, last| (first.hex...last.hex).cover?(address) }.last
+      end
+      text = "x" * (32 << 20)
+      Cumo::DFloat.new(4 << 20).seq.with_pointer { |address| print eligible(address) }
+      print eligible([text].pack("p").unpack1("J"))
+    RUBY
+    answers = %w[ON OFF].map { |switch| run_ruby(script, env: { "CUMO_DEVICE" => "cpu", "CUMO_HUGE_PAGES" => switch }) }
+
+    assert_equal %w[10 00], answers
+  end
+
   def test_filling_a_cap_keeps_every_array_and_recovers
     message, kept, again = capped(<<~RUBY).lines(chomp: true)
       held = []

@@ -22,7 +22,7 @@ use cumo_ir::{Ending, Program, Result};
 
 pub use bits::count as count_bits;
 pub use instruction_set::InstructionSet;
-pub use memory::{Memory, SmallBlocks, release_free_blocks, stop_pooling, total_memory};
+pub use memory::{Memory, SmallBlocks, allow_huge_pages, release_free_blocks, stop_pooling, total_memory};
 pub use routines::call;
 pub use scan::{SEGMENT_ELEMENTS as SHORT_SCAN_LIMIT, run_short as scan};
 pub use short_path::{Argument, SHORT_FOLD_LIMIT, SHORT_PATH_LIMIT, apply, fold, is_work_for_one_thread};

@@ -3,15 +3,14 @@
 //! Ruby frees results in bulk, which makes `malloc` hand their pages back to the system. Faulting them in again costs
 //! more than most ops do.
 
+use std::mem;
 use std::ops::Range;
-use std::{mem, ptr};
 
 use cumo_ir::FreeRanges;
 
+use super::pages::{HUGE_PAGE_BYTES, map};
 use super::{Cache, LINE_BYTES, prefetch};
 
-/// The system is asked for whole huge pages, and gets whole ones back.
-const HUGE_PAGE_BYTES: usize = 2 << 20;
 const LEAST_MAPPING_BYTES: usize = 2 * HUGE_PAGE_BYTES;
 /// Free memory may add up to this, or to what is in use if that is more.
 const SPARE_BYTES: usize = 256 << 20;
@@ -107,26 +106,6 @@ impl Arena {
                 self.join(end..piece.end);
             }
         }
-    }
-}
-
-/// New pages that start on a huge one.
-fn map(bytes: usize) -> Option<usize> {
-    let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
-    // SAFETY: a new anonymous mapping disturbs nothing, and only its own ends are unmapped.
-    unsafe {
-        let mapped = libc::mmap(ptr::null_mut(), bytes.checked_add(HUGE_PAGE_BYTES)?, protection, flags, -1, 0);
-        if mapped == libc::MAP_FAILED {
-            return None;
-        }
-        // The upper end is kept, since that is where the last mapping is likely to begin.
-        let start = (mapped as usize / HUGE_PAGE_BYTES + 1) * HUGE_PAGE_BYTES;
-        libc::munmap(mapped, start - mapped as usize);
-        libc::munmap((start + bytes) as *mut _, mapped as usize + HUGE_PAGE_BYTES - start);
-        // The advice may be refused, which costs only time.
-        #[cfg(target_os = "linux")]
-        libc::madvise(start as *mut _, bytes, libc::MADV_HUGEPAGE);
-        Some(start)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Host memory. It is kept for reuse, since faulting fresh pages in costs more than most ops.
 
 mod arena;
+mod pages;
 mod small;
 
 use std::alloc::{self, Layout};
@@ -10,6 +11,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use arena::Arena;
 use cumo_ir::{Address, Error, Result, error, extent};
+pub use pages::allow_huge_pages;
 pub use small::SmallBlocks;
 
 /// Larger blocks start on a cache line.

@@ -19,6 +19,9 @@ pub fn define(cumo: Value) {
     if !switch("CUMO_MEMORY_POOL", true) {
         cumo_cpu::stop_pooling();
     }
+    if switch("CUMO_HUGE_PAGES", true) {
+        cumo_cpu::allow_huge_pages();
+    }
     singleton_methods!(cumo, {
         "compatible_mode_enabled?" => |call| call.exactly::<0>().map(|_| boolean(is_compatible_mode())),
         "enable_compatible_mode" => |call| set_compatible_mode(call, true),
