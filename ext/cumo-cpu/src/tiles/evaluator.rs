@@ -107,7 +107,8 @@ impl<'a> Evaluator<'a> {
     #[inline]
     fn prefetch(&self, access: AccessId, dtype: DType) {
         let (block, walk) = self.block(access);
-        if let Some(upcoming) = self.upcoming.filter(|_| dtype != DType::Bit && walk.period().is_none()) {
+        let is_streamed = |_: &usize| dtype != DType::Bit && walk.period().is_none() && walk.row_stride() != 0;
+        if let Some(upcoming) = self.upcoming.filter(is_streamed) {
             transfer::prefetch(dtype, block, walk, upcoming, self.len);
         }
     }
@@ -167,8 +168,8 @@ impl<'a> Evaluator<'a> {
         let values = unsafe {
             match walk.as_run(self.start, self.len) {
                 Some((offset, 1)) if dtype != DType::Bit => self.varied(block.offset(offset * dtype.size() as isize)),
-                Some((_, 0)) => {
-                    transfer::load(dtype, block, walk, self.start, 1, register);
+                Some((offset, 0)) => {
+                    transfer::gather(dtype, block, offset, &[0], register);
                     single(register)
                 }
                 _ => {

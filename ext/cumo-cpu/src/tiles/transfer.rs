@@ -76,8 +76,14 @@ fn sides<T>(Sheet { first, count, leap, .. }: Sheet, block: *const T, tile: *con
 /// # Safety
 /// See the module.
 pub unsafe fn repeat(dtype: DType, element: *const u8, tile: *mut u8, len: usize) {
+    #[inline(always)]
+    unsafe fn fill(dtype: DType, element: *const u8, tile: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        with_width!(dtype, T => unsafe { copy::<T>(element.cast(), 0, tile.cast(), 1, len) })
+    }
+    let fill = best_build!(fill(dtype: DType, element: *const u8, tile: *mut u8, len: usize));
     // SAFETY: the caller's promise.
-    with_width!(dtype, T => unsafe { copy::<T>(element.cast(), 0, tile.cast(), 1, len) })
+    unsafe { fill(dtype, element, tile, len) }
 }
 
 /// # Safety

@@ -86,6 +86,12 @@ impl Walk {
         self.axes[self.axes.len() - 1].extent
     }
 
+    /// The stride within a row.
+    #[inline]
+    pub fn row_stride(&self) -> isize {
+        self.axes[self.axes.len() - 1].stride
+    }
+
     /// The offset and the stride of the positions `start..start + len`, if they make one run.
     #[inline]
     pub fn as_run(&self, start: usize, len: usize) -> Option<(isize, isize)> {
