@@ -49,10 +49,10 @@ impl<'a> Plan<'a> {
         let is_one_loop = program.steps.iter().filter(is_work).count() <= program.stores.len().min(1)
             && program.extents().inner * usize::from(program.ending != Ending::Stores) <= 1;
         let are_dense_for = |len: usize| walks.iter().all(|walk| matches!(walk.as_run(0, len), Some((_, 1))));
-        let are_rows_direct = program.ending == Ending::Stores
-            && !program.has_fold_steps()
-            && walks.iter().all(|walk| matches!(walk.as_run(0, (REGISTER_BYTES / widest).max(least)), Some((_, 0 | 1))));
-        let is_direct = is_one_loop && (are_rows_direct || are_dense_for(program.size()));
+        // Such tiles stop at the ends of long rows, and `memmove` is at its best on more than a register's worth.
+        let goes_by_rows = program.ending == Ending::Stores && !program.has_fold_steps();
+        let least_run = if goes_by_rows { (REGISTER_BYTES / widest).max(least) } else { usize::MAX };
+        let is_direct = is_one_loop && are_dense_for(least_run.min(program.size()));
         let folds_in_place = matches!((&program.ending, &program.steps[..]), (Ending::Reduce(_), [step]) if !is_work(&step))
             && are_dense_for(program.size());
         let mut tile = (if is_direct || folds_in_place { DIRECT_BYTES } else { REGISTER_BYTES } / widest).max(least);
