@@ -54,16 +54,21 @@ pub(crate) enum Cache {
 
 /// Asks for some bytes to be brought into a cache. It reads nothing, so any address will do.
 #[inline(always)]
-pub(crate) fn prefetch(_cache: Cache, _start: usize, _bytes: usize) {
+pub(crate) fn prefetch(cache: Cache, start: usize, bytes: usize) {
+    for byte in (0..start % LINE_BYTES + bytes).step_by(LINE_BYTES) {
+        prefetch_line(cache, start.wrapping_add(byte));
+    }
+}
+
+#[inline(always)]
+pub(crate) fn prefetch_line(_cache: Cache, _address: usize) {
     #[cfg(target_arch = "x86_64")]
-    for line in (0.._start % LINE_BYTES + _bytes).step_by(LINE_BYTES).map(|byte| _start.wrapping_add(byte)) {
+    // SAFETY: a prefetch never faults.
+    unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
-        // SAFETY: a prefetch never faults.
-        unsafe {
-            match _cache {
-                Cache::L1 => _mm_prefetch::<_MM_HINT_T0>(line as *const i8),
-                Cache::L2 => _mm_prefetch::<_MM_HINT_T1>(line as *const i8),
-            }
+        match _cache {
+            Cache::L1 => _mm_prefetch::<_MM_HINT_T0>(_address as *const i8),
+            Cache::L2 => _mm_prefetch::<_MM_HINT_T1>(_address as *const i8),
         }
     }
 }

@@ -4,9 +4,12 @@ use super::items::Key;
 use super::lanes::{Avx2, Avx512, Lanes};
 use super::quick::Steps;
 use crate::InstructionSet;
+use crate::memory::{Cache, prefetch_line};
 
 /// The most vectors in a network.
 const VECTORS: usize = 16;
+/// How far a partition asks ahead of its two places of writing. It reads twice as fast, so there it asks further.
+const AHEAD_BYTES: usize = 512;
 
 pub fn for_this_machine<K: Key>() -> Option<Steps<K>> {
     macro_rules! steps {
@@ -53,6 +56,9 @@ unsafe fn partition<L: Lanes>(from: *const L::Key, to: *mut L::Key, len: usize, 
         }
         let pivots = L::splat(pivot);
         for position in (odd..len).step_by(L::LEN) {
+            prefetch_line(Cache::L1, from.add(position) as usize + 4 * AHEAD_BYTES);
+            prefetch_line(Cache::L1, to.add(left) as usize + AHEAD_BYTES);
+            prefetch_line(Cache::L1, (to.add(right) as usize).wrapping_sub(AHEAD_BYTES));
             let lows = L::load(from.add(position)).distribute(pivots, to.add(left), to.add(right));
             (left, right) = (left + lows, right + lows - L::LEN);
         }
