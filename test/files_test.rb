@@ -140,6 +140,23 @@ class FilesTest < CumoTest
     assert_equal arrays.slice("bits"), Cumo.load(StringIO.new(saved(arrays.slice("bits"), compress: true)))
   end
 
+  def test_long_arrays_in_one_file
+    long = Int32.new(3, 500_001).seq
+    contents = [long, { "bits" => (long % 3).eq(0), "halves" => long * 0.5 }, long.reverse, { "last" => long }]
+    Dir.mktmpdir do |directory|
+      path = File.join(directory, "several")
+      formats = %w[npy safetensors npy npz]
+      File.binwrite(path, contents.zip(formats).map { |each, format| saved(each, format: format).b }.join)
+
+      assert_equal contents, File.open(path, "rb") { |file| Array.new(4) { Cumo.load(file) } }
+      File.open(path, "r+b") { |file| file.pwrite("x", file.size - 100_000) }
+      File.open(path, "rb") do |file|
+        3.times { Cumo.load(file) }
+        assert_match(/damaged/, assert_raises(Cumo::FormatError) { Cumo.load(file) }.message)
+      end
+    end
+  end
+
   def test_an_io_is_used_from_where_it_stands
     IO.pipe do |reader, writer|
       [cube, [1, 2]].each { |array| Cumo.save(writer, array) }

@@ -95,7 +95,10 @@ module Cumo
       end
 
       def read_in_place(input, count, what)
-        array = stored.new(count).allocate
+        array = stored.new(count)
+        return array if input.fill_from_file?(array)
+
+        array.allocate
         each_read(input, count, what) { |bytes, first| array.send(:write_bytes, first, bytes) }
         array
       end

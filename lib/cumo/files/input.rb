@@ -35,6 +35,17 @@ module Cumo
         bytes.force_encoding(Encoding::BINARY)
       end
 
+      # Reads a long array on the CPU without going through Strings. A failure is left for #read to meet and name.
+      def fill_from_file?(array)
+        return false unless io.instance_of?(File) && array.byte_size > PIECE_BYTES
+
+        position = io.pos
+        return false unless array.send(:store_from_file, io.fileno, position)
+
+        io.seek(position + array.byte_size)
+        true
+      end
+
       def skip(count, what)
         expect(count, what)
         return io.seek(count, IO::SEEK_CUR) if remaining

@@ -40,6 +40,9 @@ module Cumo
           bytes
         end
 
+        # The checksum has to see each byte.
+        def fill_from_file?(_array) = false
+
         def finish
           raise FormatError, "#{@left} bytes follow its array" if @left > 0
           raise FormatError, "its checksum is wrong, so the file is damaged" unless @crc == @entry.crc

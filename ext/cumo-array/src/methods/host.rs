@@ -1,11 +1,12 @@
 //! Elements on their way between arrays and the host program.
 
+use std::fs::File;
 use std::mem::MaybeUninit;
 use std::slice;
 use std::sync::Arc;
 
 use bitvec::prelude::*;
-use cumo_ir::{DType, Layout, Result, Scalar, Shape, bail, extent};
+use cumo_ir::{DType, Layout, Result, Scalar, Shape, bail, extent, patience};
 
 use crate::array::{Array, Content};
 use crate::storage::{Block, Device};
@@ -62,6 +63,16 @@ impl Array {
             bail!(Argument, "{} bytes are too few for {dtype} of shape {shape:?}", bytes.len());
         }
         Block::from_bytes(device, dtype, len, bytes).map(|block| Array::from_block(block, shape))
+    }
+
+    /// The same on the host, from a file's bytes at an offset. `None` if they are not all there to be read.
+    pub fn from_file(dtype: DType, shape: &[usize], file: &File, offset: u64) -> Result<Option<Array>> {
+        patience::wait_for(|interrupt| {
+            let block = Block::uninitialised(Device::Cpu, dtype, extent::element_count(shape)?)?;
+            // SAFETY: the block is new, on the host, and that long.
+            let is_whole = unsafe { cumo_cpu::read_file(file, offset, block.address, block.bytes, interrupt) }?;
+            Ok(is_whole.then(|| Array::from_block(block, shape)))
+        })
     }
 
     /// Overwrites the buffer's bytes from the `first` on. Nothing may share its block.
