@@ -1,7 +1,7 @@
 #!/usr/bin/env ruby
 # frozen_string_literal: true
 
-# How the time and the memory of each workload grow at ten times the size. Both sizes are beyond the caches.
+# How the time and the memory of each workload grow at ten times the size. The smaller size may partly fit an L3 cache.
 #
 #   ruby bench/scaling.rb
 
