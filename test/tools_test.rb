@@ -127,6 +127,17 @@ class ToolsTest < CumoTest
     assert_raises(Cumo::NArray::ShapeError) { Int32.new(700, 599).send(:store_numeric_parts, parts, 1) }
   end
 
+  def test_rows_around_the_length_of_a_tile_move_whole
+    [UInt8, SFloat, DComplex].product([255, 256, 513, 2047, 2049, 4097, 17_000]) do |type, width|
+      matrix = type.cast(Int32.new(3, width).seq % 251)
+      rows = matrix.to_a
+
+      assert_equal rows.map { |row| row.rotate(-7) }, matrix.roll(7, axis: 1).to_a
+      assert_equal rows.map { |row| [row[1]] * width }, type.new(3, width).store(matrix[true, 1..1]).to_a
+      assert_equal [rows[2]] * 3, type.new(3, width).store(matrix[2, true]).to_a
+    end
+  end
+
   def test_where_and_softmax_fuse
     a = SFloat.new(64, 512).rand
     Cumo.synchronize(a)
