@@ -1,17 +1,18 @@
 //! Reading a file straight into a block, with each thread taking pieces of it.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+use std::slice;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cumo_ir::interrupt::Interrupt;
 use cumo_ir::{Address, Result};
 
+use crate::memory::HUGE_PAGE_BYTES;
 use crate::threads;
 
-/// A huge page, so that no two threads wait for the same one to be cleared.
-const PIECE_BYTES: usize = 2 << 20;
+/// So that two threads seldom wait for the same page to be cleared.
+const PIECE_BYTES: usize = HUGE_PAGE_BYTES;
 /// More would only make a disk seek.
 const MAX_THREADS: usize = 8;
 
@@ -22,17 +23,11 @@ const MAX_THREADS: usize = 8;
 pub unsafe fn read_file(file: &File, offset: u64, block: Address, bytes: usize, interrupt: &Interrupt) -> Result<bool> {
     let is_whole = AtomicBool::new(true);
     threads::for_each(bytes.div_ceil(PIECE_BYTES), threads::thread_count().min(MAX_THREADS), interrupt, &|piece| {
-        let (mut first, end) = (piece * PIECE_BYTES, bytes.min((piece + 1) * PIECE_BYTES));
-        while first < end && is_whole.load(Relaxed) {
-            // A negative position is an error of the call.
-            let position = libc::off_t::try_from(offset.saturating_add(first as u64)).unwrap_or(-1);
-            // SAFETY: the caller's promise; pieces do not overlap.
-            let count = unsafe { libc::pread(file.as_raw_fd(), (block as usize + first) as _, end - first, position) };
-            match count {
-                1.. => first += count as usize,
-                -1 if io::Error::last_os_error().kind() == ErrorKind::Interrupted => {}
-                _ => is_whole.store(false, Relaxed),
-            }
+        let first = piece * PIECE_BYTES;
+        // SAFETY: the caller's promise; pieces do not overlap, and the system only writes to them.
+        let room = unsafe { slice::from_raw_parts_mut((block as *mut u8).add(first), PIECE_BYTES.min(bytes - first)) };
+        if is_whole.load(Relaxed) && file.read_exact_at(room, offset.saturating_add(first as u64)).is_err() {
+            is_whole.store(false, Relaxed);
         }
     })?;
     Ok(is_whole.into_inner())

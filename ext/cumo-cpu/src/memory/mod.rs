@@ -11,6 +11,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use arena::Arena;
 use cumo_ir::{Address, Error, Result, error, extent};
+pub(crate) use pages::HUGE_PAGE_BYTES;
 pub use pages::allow_huge_pages;
 pub use small::SmallBlocks;
 
