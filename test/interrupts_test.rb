@@ -50,6 +50,21 @@ class InterruptsTest < CumoTest
     assert_equal %w[true Timeout::Error], output.split
   end
 
+  def test_a_wait_outlasts_any_number_of_handled_signals
+    output = run_ruby(<<~RUBY, env: { "CUMO_DEVICE" => "cpu", "CUMO_NUM_THREADS" => "1" })
+      signals = 0
+      trap("USR1") { signals += 1 }
+      Thread.new { loop { sleep 0.012; Process.kill("USR1", Process.pid) } }
+      (1..).each do |step|
+        signals = 0
+        Cumo::Linalg.svd(Cumo::DFloat.new(400 * step, 400 * step).rand)
+        break puts "done" if signals > 100
+      end
+    RUBY
+
+    assert_equal "done\n", output
+  end
+
   def test_signals_that_are_handled_do_not_restart_a_decomposition
     output = run_ruby(<<~RUBY)
       a = Cumo::DFloat.new(700, 700).rand.tap { |array| Cumo.synchronize(array) }

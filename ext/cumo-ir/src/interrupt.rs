@@ -46,3 +46,22 @@ impl Interrupt {
         Ok(())
     }
 }
+
+/// The grace of the next try, after one was interrupted. Work that used its grace up was thrown away, and gets twice as
+/// much. A wait that stopped sooner lost nothing, and may stop any number of times.
+pub fn next_grace(grace: Duration, tried_for: Duration) -> Duration {
+    if tried_for >= grace { grace * 2 } else { grace }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn grace_grows_only_as_fast_as_work_is_lost() {
+        let [first, poll] = [20, 10].map(Duration::from_millis);
+        assert_eq!((0..1000).fold(first, |grace, _| next_grace(grace, poll)), first);
+        assert_eq!((0..3).fold(first, |grace, _| next_grace(grace, grace + poll)), first * 8);
+        assert_eq!((0..1000).fold(first, |grace, _| next_grace(grace, first * 3)), first * 4);
+    }
+}

@@ -3,10 +3,10 @@
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cumo_array::pressure::{self, Collection};
-use cumo_ir::interrupt::Interrupt;
+use cumo_ir::interrupt::{Interrupt, next_grace};
 use cumo_ir::{Error, ErrorKind, Result, patience};
 use magnus::value::ReprValue;
 use magnus::{Value, kwargs};
@@ -14,7 +14,7 @@ use magnus::{Value, kwargs};
 use super::forking::Unlocked;
 use super::{Failure, Outcome, nil, protect, ruby};
 
-/// Work that is interrupted starts again, so each try ignores interrupts for twice as long as the one before.
+/// Work that is interrupted starts again, so each try ignores interrupts for a while, and later ones for longer.
 const FIRST_GRACE: Duration = Duration::from_millis(20);
 /// `RB_NOGVL_INTR_FAIL`, without which an interrupt would jump over Rust frames, and `RB_NOGVL_UBF_ASYNC_SAFE`.
 const NOGVL_FLAGS: i32 = 1 | 2;
@@ -67,11 +67,11 @@ fn collect(collection: Collection) -> Outcome<()> {
 
 #[cold]
 fn recover(mut error: Error, work: &mut dyn FnMut() -> Result<()>) -> Outcome<()> {
-    let (mut grace, mut has_collected) = (FIRST_GRACE, false);
+    let (mut grace, mut has_collected, mut start) = (FIRST_GRACE, false, Instant::now());
     loop {
         match error.kind() {
             ErrorKind::WouldBlock => {}
-            ErrorKind::Interrupted => grace = grace.saturating_mul(2),
+            ErrorKind::Interrupted => grace = next_grace(grace, start.elapsed()),
             ErrorKind::HostOutOfMemory | ErrorKind::DeviceOutOfMemory if !has_collected => {
                 collect(Collection::Major)?;
                 pressure::release_free_blocks();
@@ -79,6 +79,7 @@ fn recover(mut error: Error, work: &mut dyn FnMut() -> Result<()>) -> Outcome<()
             }
             _ => return Err(error.into()),
         }
+        start = Instant::now();
         match without_lock(work, grace)? {
             Ok(()) => return Ok(()),
             Err(next) => error = next,
