@@ -5,6 +5,9 @@ require "tmpdir"
 
 # What is paid once: loading the library, and making kernels.
 class StartingTest < CumoTest
+  # A sanitizer takes milliseconds over each launch, and later steps show it nothing new.
+  STEPS = SANITIZER ? 1000 : 10_000
+
   def adam(steps)
     x, m, v = Array.new(3) { SFloat.new(2000).rand }
     (1..steps).each do |t|
@@ -47,7 +50,7 @@ class StartingTest < CumoTest
       NArray.srand(1)
 
       assert_operator counted { send(loop, 200) }[:kernels], :<=, 32
-      assert_operator counted { assert_in_delta 3, send(loop, 10_000), 0.02 }[:kernels], :<=, 2
+      assert_operator counted { assert_in_delta 3, send(loop, STEPS), 0.02 }[:kernels], :<=, 2
     end
   end
 
@@ -59,6 +62,26 @@ class StartingTest < CumoTest
 
       assert_equal [true, 0], [first > 0, second]
     end
+  end
+
+  def test_past_the_compile_budget_a_formula_must_recur_or_be_too_large_to_run_op_by_op
+    skip_without_gpu
+    output = run_ruby(<<~RUBY, env: { "CUMO_COMPILE_BUDGET" => "0" })
+      a = Cumo::SFloat.new(1000).rand.tap { |array| Cumo.synchronize(array) }
+      launches = ->(&work) { -Cumo.stats[:launches] + work.call.then { Cumo.stats[:launches] } }
+      p Array.new(5) { launches.call { Cumo.synchronize((a * 2) + 1) } }
+      rows, columns = [[2**14, 1], [2**15]].map { |shape| Cumo::DFloat.new(shape).rand.tap { |x| Cumo.synchronize(x) } }
+      p launches.call { (((rows - columns) * 2) + 1).sum }
+    RUBY
+
+    assert_equal "[2, 2, 2, 1, 1]\n1\n", output
+  end
+
+  def test_a_compile_budget_must_be_a_count
+    skip_without_gpu
+    output = run_ruby("(Cumo::SFloat.new(9).rand * 2 + 1).to_a rescue p $!", env: { "CUMO_COMPILE_BUDGET" => "many" })
+
+    assert_match(/ArgumentError.*CUMO_COMPILE_BUDGET is .*many/, output)
   end
 
   def test_only_the_first_array_looks_for_cuda

@@ -1,6 +1,8 @@
 # frozen_string_literal: true
 
 $LOAD_PATH.unshift(File.expand_path("../lib", __dir__))
+# The suite compiles thousands of kernels, and its last tests must fuse as its first do.
+ENV["CUMO_COMPILE_BUDGET"] ||= "1000000"
 
 require "minitest/autorun"
 require "open3"
@@ -9,6 +11,8 @@ require "cumo/narray"
 # The base of every test class. Tests run in default mode, on the device that CUMO_DEVICE names.
 class CumoTest < Minitest::Test
   ROOT = File.expand_path("..", __dir__)
+  # The tool that test/long/sanitize runs the tests under, or nil.
+  SANITIZER = ENV.fetch("CUMO_TEST_SANITIZER", nil)
 
   # Not `include Cumo`, which would hide Ruby's own Struct.
   %i[NArray Bit Int8 Int16 Int32 Int64 UInt8 UInt16 UInt32 UInt64 SFloat DFloat SComplex DComplex RObject NMath]

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::formula::Recipe;
 use super::lowering::Lowering;
 use super::node::{Expression, Node, Rows, Use, Value};
-use super::{lone_op, policy};
+use super::{compile_budget, lone_op};
 use crate::storage::{Block, Device};
 
 /// The order in which a fold sees the axes, and which of them, in that order, it runs along.
@@ -33,7 +33,7 @@ pub(super) fn lower(value: &Value, shape: &[usize], device: Device, rows: Option
     loop {
         let mut lowering = Lowering::over(shape, device);
         let step = lowering.value(value);
-        if !lowering.is_fused() || policy::is_within_compile_budget(device, &lowering.program) {
+        if !lowering.is_fused() || compile_budget::allows(device, &lowering.program)? {
             lowering.program.along = rows.map_or(0..0, |rows| rows.first_axis..shape.len());
             return Ok((lowering, step));
         }

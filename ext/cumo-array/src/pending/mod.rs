@@ -1,5 +1,6 @@
 //! Work that has been asked for and not yet done.
 
+mod compile_budget;
 mod evaluate;
 mod explain;
 mod formula;

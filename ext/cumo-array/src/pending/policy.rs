@@ -1,6 +1,6 @@
 //! When pending work runs. `docs/fusion.md` gives the rules; their limits are here.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
@@ -20,11 +20,8 @@ const MAX_ORPHAN_BYTES: usize = 64 << 20;
 pub const MAX_EXTRA_OUTPUTS: usize = 8;
 /// A pending read of a view smaller than this share of its block would make the next write copy the whole block.
 const SMALL_VIEW_SHARE: usize = 8;
-/// After this many compiles, about 30 s of them, an expression has to recur before it gets a kernel of its own.
-const COMPILE_BUDGET: u64 = 512;
-const SIGHTINGS_TO_COMPILE: u8 = 4;
-/// Bounds the two tables of program structures.
-const MAX_REMEMBERED: usize = 1 << 16;
+/// Bounds each table of program structures.
+pub(super) const MAX_REMEMBERED: usize = 1 << 16;
 
 static FUSION: AtomicBool = AtomicBool::new(true);
 
@@ -125,25 +122,10 @@ impl Census {
     }
 }
 
-fn digest(value: &impl Hash) -> u64 {
+pub(super) fn digest(value: &impl Hash) -> u64 {
     let mut hasher = cumo_ir::QuickHasher::default();
     value.hash(&mut hasher);
     hasher.finish()
-}
-
-/// Whether these steps may be compiled as one kernel.
-pub fn is_within_compile_budget(device: Device, program: &Program) -> bool {
-    static SIGHTINGS: LazyLock<Mutex<HashMap<u64, u8>>> = LazyLock::new(Mutex::default);
-    if device == Device::Cpu || stats::COMPILES.get() < COMPILE_BUDGET {
-        return true;
-    }
-    let mut sightings = lock(&SIGHTINGS);
-    if sightings.len() >= MAX_REMEMBERED {
-        sightings.retain(|_, count| *count >= SIGHTINGS_TO_COMPILE);
-    }
-    let count = sightings.entry(digest(&program.steps)).or_default();
-    *count = count.saturating_add(1);
-    *count >= SIGHTINGS_TO_COMPILE
 }
 
 /// Counts the distinct structures of the programs that have run.
