@@ -1,8 +1,13 @@
 //! What a thread has to hold of a row whose folds are steps.
 
-use cumo_ir::{AccessId, Step, StepId, StepKind};
+use cumo_ir::{AccessId, DType, Step, StepId, StepKind};
 
-use super::design::{Design, Skeleton};
+use super::design::{Design, Shape, Skeleton};
+
+/// The most packs that a thread holds of a row that shares its multiprocessor.
+pub const PACKS_PER_THREAD: usize = 8;
+/// On an H100, prefetching rows of 80 to 104 KB saved up to a fifth, and 128 KB of a longer one cost up to an eighth.
+const MAX_PREFETCHED_BYTES: usize = 112 << 10;
 
 /// For each step, whether it can differ along a row.
 pub fn varying(steps: &[Step]) -> Vec<bool> {
@@ -27,6 +32,19 @@ pub fn late_load(design: &Design, step: usize) -> Option<AccessId> {
     let is_used_early =
         || design.steps[..after_folds(design)].iter().any(|user| user.kind.inputs().contains(&(step as StepId)));
     (design.shape.skeleton == Skeleton::MapRows && is_broadcast && !is_used_early()).then_some(access)
+}
+
+/// The dense operands of a row that has a multiprocessor to itself, if the cache has room for one more such row on each.
+pub fn prefetched(design: &Design) -> Vec<(AccessId, DType)> {
+    let Shape { skeleton, pack, packs, group, .. } = design.shape;
+    let dense = |step: &Step| match step.kind {
+        StepKind::Load(access) if design.walks[access as usize].moving.is_none() => Some((access, step.dtype)),
+        _ => None,
+    };
+    let operands: Vec<_> = design.steps.iter().filter(|step| step.dtype != DType::Bit).filter_map(dense).collect();
+    let bytes: usize = operands.iter().map(|(_, dtype)| pack * packs * group * dtype.size()).sum();
+    let pays = skeleton == Skeleton::MapRows && packs > PACKS_PER_THREAD && bytes <= MAX_PREFETCHED_BYTES;
+    if pays { operands } else { Vec::new() }
 }
 
 /// The position of the step after the last fold.
@@ -59,7 +77,6 @@ mod tests {
     use cumo_ir::{Access, DType, Fold, Op, Program, Reduction, Store};
 
     use super::*;
-    use crate::programs::design::Shape;
 
     #[test]
     fn only_what_outlives_a_fold_is_held() {

@@ -3,15 +3,13 @@
 use cumo_ir::{Extents, MAX_SHORT_ROW, Program, Reduced};
 
 use super::design::{BLOCK_THREADS, Design, SMALL_SIZE, Shape, Skeleton, is_heavy};
-use super::holding::held_bytes;
+use super::holding::{PACKS_PER_THREAD, held_bytes};
 use super::launch::{Launch, Plan};
 use super::maps;
 use crate::runtime::TICKETS;
 
 /// The pack of every inexact fold, so that folds of any dtypes can share a kernel.
 const PACK: usize = 4;
-/// The most packs that a thread holds of a row that is folded as a step.
-const PACKS_PER_THREAD: usize = 8;
 /// Long folds are cut into segments until there are this many blocks: four waves on an H100.
 const ENOUGH_BLOCKS: usize = TICKETS;
 /// No state of one fold is larger.

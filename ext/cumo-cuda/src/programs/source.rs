@@ -86,6 +86,7 @@ fn prelude(text: &mut String, design: &Design) {
         (calls("bessel::"), include_str!("../prelude/bessel.cuh")),
         (design.streams > 0, include_str!("../prelude/random.cuh")),
         (has_folds, include_str!("../prelude/folds.cuh")),
+        (!holding::prefetched(design).is_empty(), include_str!("../prelude/prefetch.cuh")),
     ];
     text.extend(parts.into_iter().filter(|part| part.0).map(|part| part.1).chain(functions));
 }
@@ -126,7 +127,7 @@ fn tile(text: &mut String, design: &Design) {
     let holds_row = design.shape.skeleton == Skeleton::MapRows;
     let first_late = if holds_row { holding::after_folds(design) } else { design.steps.len() };
     let (early, late) = rest.split_at(rest.partition_point(|&step| (step as usize) < first_late));
-    for run in early.split_inclusive(is_fold) {
+    for (earlier_folds, run) in early.split_inclusive(is_fold).enumerate() {
         line!(text, "    EACH(e, COUNT) {{");
         run.iter().for_each(|&step| elementwise_step(text, design, step));
         line!(text, "    }}");
@@ -136,6 +137,10 @@ fn tile(text: &mut String, design: &Design) {
             }
             Some((step, StepKind::Fold(fold))) => fold_step(text, design, step, fold),
             _ => {}
+        }
+        // The row has arrived by the end of its first fold, and the memory would now be idle.
+        for (access, dtype) in holding::prefetched(design).into_iter().filter(|_| earlier_folds == 0) {
+            line!(text, "    prefetch_later_row<{}>(p, p.accesses[{access}]);", type_name(dtype));
         }
     }
     if knows_folds {
