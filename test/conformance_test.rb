@@ -5,14 +5,21 @@ require "support/corpus"
 
 class ConformanceTest < CumoTest
   FAILURES_SHOWN = 10
+  # On a GPU most cases compile a kernel, so processes need small tests to share the work.
+  CASES_IN_A_TEST = 200
 
   Corpus::FILES.each do |file|
-    define_method("test_#{file.delete_suffix(".jsonl").tr("/", "_")}") do
-      cases = Corpus.cases(file)
-      failures = in_compatible_mode { cases.filter_map { |entry| Corpus.failure(entry) } }
+    Corpus.lines(file).each_slice(CASES_IN_A_TEST).with_index(1) do |lines, part|
+      define_method("test_#{file.delete_suffix(".jsonl").tr("/", "_")}_#{part}") do
+        failures = in_compatible_mode { lines.filter_map { |line| Corpus.failure(JSON.parse(line)) } }
 
-      refute_empty cases
-      assert failures.empty?, "#{failures.size} of #{cases.size} failed\n#{failures.first(FAILURES_SHOWN).join("\n")}"
+        assert failures.empty?, "#{failures.size} of #{lines.size} failed\n#{failures.first(FAILURES_SHOWN).join("\n")}"
+      end
     end
+  end
+
+  def test_every_file_has_cases
+    refute_empty Corpus::FILES
+    assert_empty(Corpus::FILES.select { |file| Corpus.lines(file).empty? })
   end
 end

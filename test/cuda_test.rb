@@ -37,7 +37,7 @@ class CudaTest < CumoTest
   end
 
   def test_without_a_gpu_errors_say_what_is_missing
-    output = run_ruby(<<~RUBY, env: { "CUDA_VISIBLE_DEVICES" => "", "CUMO_DEVICE" => nil })
+    output = run_ruby(<<~RUBY, env: { "CUDA_VISIBLE_DEVICES" => "-1", "CUMO_DEVICE" => nil })
       include Cumo::CUDA
       p [Cumo.device, Runtime.cudaGetDeviceCount, CUDNN.available?, MemoryPool.total_bytes]
       [-> { Runtime.cudaGetDevice }, -> { Driver.cuLinkCreate }, -> { Device.new(0).use },

@@ -49,7 +49,8 @@ class MemoryTest < CumoTest
       Cumo::DFloat.new(4 << 20).seq.with_pointer { |address| print eligible(address) }
       print eligible([text].pack("p").unpack1("J"))
     RUBY
-    answers = %w[ON OFF].map { |switch| run_ruby(script, env: { "CUMO_DEVICE" => "cpu", "CUMO_HUGE_PAGES" => switch }) }
+    env = { "CUMO_DEVICE" => "cpu", "CUMO_MEMORY_POOL" => "ON" }
+    answers = %w[ON OFF].map { |switch| run_ruby(script, env: { **env, "CUMO_HUGE_PAGES" => switch }) }
 
     assert_equal %w[10 00], answers
   end

@@ -7,20 +7,22 @@ require "support/random_program"
 class RandomProgramsTest < CumoTest
   SEEDS = Range.new(*ENV.fetch("CUMO_TEST_SEEDS", "1..150").split("..").map { |end_| Integer(end_) })
 
-  def test_fused_equals_unfused_bit_for_bit
-    SEEDS.each do |seed|
-      program = RandomProgram.new(seed)
+  SEEDS.each_slice(15) do |seeds|
+    define_method("test_fused_equals_unfused_bit_for_bit_from_#{seeds.first}") do
+      seeds.each do |seed|
+        program = RandomProgram.new(seed)
 
-      assert_equal with_fusion(false) { program.results }, with_fusion(true) { program.results }, program.source_code
+        assert_equal with_fusion(false) { program.results }, with_fusion(true) { program.results }, program.source_code
+      end
     end
-  end
 
-  def test_the_gpu_equals_the_cpu
-    skip_without_gpu
-    SEEDS.each do |seed|
-      program = RandomProgram.new(seed, portable: true)
+    define_method("test_the_gpu_equals_the_cpu_from_#{seeds.first}") do
+      skip_without_gpu
+      seeds.each do |seed|
+        program = RandomProgram.new(seed, portable: true)
 
-      assert_equal Cumo.with_device("cpu") { program.results }, program.results, program.source_code
+        assert_equal Cumo.with_device("cpu") { program.results }, program.results, program.source_code
+      end
     end
   end
 

@@ -7,11 +7,14 @@ require_relative "stress/vocabulary"
 class StressTest < CumoTest
   parallelize_me!
 
+  # A sanitizer's time and shadow memory count against the process.
+  LIMITS = SANITIZER ? { seconds: 600, megabytes: 8192 } : { seconds: 20, megabytes: 1024 }
+
   Stress::CASES.each_key do |name|
     define_method("test_#{name.gsub(/\W+/, "_")}") do
       script = File.join(__dir__, "stress/vocabulary.rb")
 
-      assert_nil Watched.new(seconds: 20, megabytes: 1024).failure("-I", File.join(ROOT, "lib"), script, name)
+      assert_nil Watched.new(**LIMITS).failure("-I", File.join(ROOT, "lib"), script, name)
     end
   end
 end

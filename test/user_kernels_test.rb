@@ -122,6 +122,7 @@ class UserKernelsTest < CumoTest
 
   def test_a_fault_names_its_kernel
     skip_without_gpu
+    skip "#{SANITIZER} would report the fault" if SANITIZER
     output = run_ruby(<<~RUBY)
       wild = Cumo::CUDA::ElementwiseKernel.new("raw T x", "T z", "z = x[i - (1ll << 44)]", "wild")
       (wild.call(Cumo::SFloat.ones(4), Cumo::SFloat.new(4)).to_a rescue puts "\#{$!.class} \#{$!}")

@@ -8,9 +8,7 @@ module Corpus
   FILES = Dir.glob("{conformance/*,recorded/{fft,linalg,sparse}}.jsonl", base: File.dirname(__dir__)).freeze
 
   class << self
-    def cases(file)
-      File.foreach(File.expand_path("../#{file}", __dir__), encoding: "UTF-8").map { |line| JSON.parse(line) }
-    end
+    def lines(file) = File.readlines(File.expand_path("../#{file}", __dir__), encoding: "UTF-8")
 
     # What went wrong with a case, or nil if it passes.
     def failure(entry)
