@@ -9,23 +9,38 @@ module Bench
   class Inputs
     include Cumo::NMath
 
-    STORED = %i[a b c d z idx g h points centres system dense].freeze
-    attr_reader(*STORED, :m, :zm, :tall, :n)
+    MAKERS = {
+      **%i[a b c].to_h { |name| [name, proc { Cumo::SFloat.new(n).rand }] },
+      d: proc { Cumo::DFloat.new(n).rand },
+      z: proc { Cumo::SComplex.new(n).rand },
+      idx: proc { Cumo::Int32.new(n / 4).rand(n) },
+      **%i[g h].to_h { |name| [name, proc { Cumo::SFloat.new(matrix_side, matrix_side).rand }] },
+      points: proc { Cumo::SFloat.new(n / 256, 16).rand },
+      centres: proc { Cumo::SFloat.new(32, 16).rand },
+      system: proc { Cumo::DFloat.new(side / 2, side / 2).rand(-1, 1) },
+      dense: proc { Cumo::DFloat.new(side / 4, side / 4).rand(-1, 1) }
+    }.freeze
+    STORED = MAKERS.keys.freeze
+    attr_reader :side, :matrix_side, :n
 
     def initialize(side, matrix_side)
       Cumo::NArray.srand(1)
+      @side = side
+      @matrix_side = matrix_side
       @n = side * side
-      @a, @b, @c = Array.new(3) { Cumo::SFloat.new(n).rand }
-      @d = Cumo::DFloat.new(n).rand
-      @z = Cumo::SComplex.new(n).rand
-      @idx = Cumo::Int32.new(n / 4).rand(n)
-      @g, @h = Array.new(2) { Cumo::SFloat.new(matrix_side, matrix_side).rand }
-      @points, @centres = [n / 256, 32].map { |count| Cumo::SFloat.new(count, 16).rand }
-      @system, @dense = [2, 1].map { |scale| Cumo::DFloat.new(scale * side / 4, scale * side / 4).rand(-1, 1) }
-      Cumo.synchronize(STORED.map { |name| send(name) })
-      @m, @zm = [a, z].map { |array| array.reshape(side, side) }
-      @tall = a.reshape(n / 4, 4)
+      @made = {}
     end
+
+    # Each is made on first use, since at the largest sizes they do not all fit.
+    MAKERS.each do |name, maker|
+      define_method(name) { @made[name] ||= instance_exec(&maker).tap { |array| Cumo.synchronize(array) } }
+    end
+
+    def m = @m ||= a.reshape(side, side)
+
+    def zm = @zm ||= z.reshape(side, side)
+
+    def tall = @tall ||= a.reshape(n / 4, 4)
 
     def normal_cdf(x) = 0.5 * (1 + erf(x * 0.70710678))
 
@@ -56,12 +71,12 @@ module Bench
     # The seven-point Laplacian on a cube of about N / 4 points.
     def poisson(format)
       (@poisson ||= {})[format] ||= begin
-        side = Math.cbrt(n / 4).round
-        point = Cumo::Int32.new(side**3).seq
-        bands = [1, side, side * side].flat_map do |step|
-          [step, -step].product([-Cumo::DFloat.cast((point[0...-step] / step % side).ne(side - 1))])
+        edge = Math.cbrt(n / 4).round
+        point = Cumo::Int32.new(edge**3).seq
+        bands = [1, edge, edge * edge].flat_map do |step|
+          [step, -step].product([-Cumo::DFloat.cast((point[0...-step] / step % edge).ne(edge - 1))])
         end
-        Cumo::Sparse.from_diagonals({ 0 => 6.0, **bands.to_h }, shape: [side**3] * 2, format: format)
+        Cumo::Sparse.from_diagonals({ 0 => 6.0, **bands.to_h }, shape: [edge**3] * 2, format: format)
       end
     end
 

@@ -2,9 +2,9 @@
 # frozen_string_literal: true
 
 # Mixed work on 200 MB of live arrays, with no GC.start. It fails if the memory in use passes 1 GB, or if its peak in
-# the last third of the run is a tenth above that of the second.
+# the last third of the run is a tenth above that of the second. SCALE multiplies both amounts.
 #
-#   ruby test/long/soak.rb [SECONDS]
+#   ruby test/long/soak.rb [SECONDS] [SCALE]
 
 $LOAD_PATH.unshift(File.expand_path("../../lib", __dir__))
 
@@ -12,7 +12,8 @@ require "stringio"
 require "cumo/narray"
 require_relative "../support/watched"
 
-SIDE = 4096
+SCALE = Integer(ARGV.fetch(1, 1))
+SIDE = Integer.sqrt(SCALE << 24)
 PERIODS = 6
 
 a, b, c = Array.new(3) { Cumo::SFloat.new(SIDE, SIDE).rand }.tap { |all| Cumo.synchronize(all) }
@@ -49,6 +50,6 @@ peaks = Array.new(PERIODS) do
 end
 peaks.transpose.each do |series|
   _, middle, last = series.each_slice(PERIODS / 3).map(&:max)
-  abort "memory reached #{series.max} MB" if series.max > 1024
+  abort "memory reached #{series.max} MB" if series.max > 1024 * SCALE
   abort "memory grew from #{middle} MB to #{last} MB" if last > (middle * 1.1) + 16
 end
