@@ -72,6 +72,28 @@ class MemoryTest < CumoTest
     assert_equal ["true", ((64 << 20) - 1).to_s], [kept, again]
   end
 
+  def test_libraries_that_allocate_for_themselves_fail_cleanly_at_any_margin
+    skip "needs /proc" unless File.exist?("/proc/self/status")
+    output = run_ruby(<<~'RUBY', env: { "CUMO_DEVICE" => "cpu", "CUMO_NUM_THREADS" => "2", "MALLOC_ARENA_MAX" => "1" })
+      a, row = [[400, 400], [200_003]].map { |shape| Cumo::DFloat.new(shape).rand.tap { |x| Cumo.synchronize(x) } }
+      [Cumo::Linalg, Cumo::FFT].each(&:name)
+      works = [-> { a.dot(a) }, -> { Cumo::Linalg.inv(a) }, -> { Cumo::Linalg.eigh(a) }, -> { Cumo::FFT.fft(row) }]
+      statuses = works.product([*(4..64).step(6), *(7..14).map { |power| 2**power }]).map do |work, megabytes|
+        child = fork do
+          Process.setrlimit(:AS, (File.read("/proc/self/status")[/VmSize:\s+(\d+)/, 1].to_i << 10) + (megabytes << 20))
+          Cumo.synchronize(work.call)
+          exit!(0)
+        rescue NoMemoryError
+          exit!(1)
+        end
+        Process.wait2(child).last.exitstatus
+      end
+      p statuses.uniq
+    RUBY
+
+    assert_equal "[1, 0]\n", output
+  end
+
   def test_each_kind_of_work_fails_cleanly_at_a_cap
     outcomes = capped(<<~RUBY).split
       a = Cumo::DFloat.new(7000, 7000).seq.tap { |array| Cumo.synchronize(array) }

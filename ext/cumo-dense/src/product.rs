@@ -2,10 +2,13 @@
 
 use std::ops::MulAssign;
 
+use cumo_ir::Result;
 use faer::traits::ComplexField;
 use faer::traits::math_utils::{one, zero};
 use faer::{Accum, MatMut, MatRef, Par};
 use num_complex::Complex;
+
+use crate::packing;
 
 /// Strides are in elements.
 #[derive(Clone, Copy)]
@@ -38,6 +41,12 @@ macro_rules! entry_points {
 }
 
 impl Product {
+    /// Readies the calling thread for products of up to this size.
+    #[inline]
+    pub fn prepare(&self) -> Result<()> {
+        if self.m * self.k * self.n > packing::LARGEST_UNPACKED { packing::prepare_thread() } else { Ok(()) }
+    }
+
     entry_points!(run_f32: f32, run_f64: f64, run_c32: Complex<f32>, run_c64: Complex<f64>);
 
     /// # Safety

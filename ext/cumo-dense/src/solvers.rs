@@ -4,7 +4,7 @@ use std::ops::Mul;
 use std::slice::from_raw_parts_mut;
 
 use cumo_ir::solvers::{Solve, Solver};
-use cumo_ir::{Address, DType, Result, error};
+use cumo_ir::{Address, DType, Result, heap};
 use faer::diag::{Diag, DiagMut};
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::linalg::cholesky::llt::factor as llt;
@@ -83,8 +83,7 @@ impl Element for c64 {
 }
 
 fn scratch(need: StackReq) -> Result<MemBuffer> {
-    MemBuffer::try_new(need)
-        .map_err(|_| error!(HostOutOfMemory, "failed to allocate {} bytes of host memory", need.size_bytes()))
+    MemBuffer::try_new(need).map_err(|_| heap::out_of_memory(need.size_bytes()))
 }
 
 fn eigenvectors(are_wanted: bool) -> ComputeEigenvectors {

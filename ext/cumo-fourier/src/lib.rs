@@ -4,13 +4,15 @@ use std::slice::from_raw_parts_mut;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cumo_ir::routines::Transform;
-use cumo_ir::{Complex, DType};
+use cumo_ir::{Complex, DType, Result, heap};
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
 
 /// The plans that are kept: at most this many, for lengths that add up to at most that, besides the latest.
 const MAX_PLANS: usize = 32;
 const MAX_PLANNED_LEN: usize = 1 << 24;
+/// Planning takes at most the memory of this many rows. A prime length takes the most.
+const PLANNING_ROWS: usize = 12;
 
 /// An unscaled transform of one length.
 pub trait Plan: Send + Sync {
@@ -91,13 +93,17 @@ fn new_plan<R: FftNum>(transform: Transform, len: usize) -> Arc<dyn Plan> {
 }
 
 /// `dtype` is SComplex or DComplex, and `len` that of the real side if there is one.
-pub fn plan(transform: Transform, dtype: DType, len: usize) -> Arc<dyn Plan> {
+pub fn plan(transform: Transform, dtype: DType, len: usize) -> Result<Arc<dyn Plan>> {
     type Entry = ((Transform, DType, usize), Arc<dyn Plan>);
     /// The least recently used come first.
     static PLANS: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
     let plans = || PLANS.lock().unwrap_or_else(PoisonError::into_inner);
     let key = (transform, dtype, len);
     let known = plans().iter().find(|entry| entry.0 == key).map(|entry| entry.1.clone());
+    if known.is_none() {
+        // Planning aborts if it runs out of memory.
+        heap::probe(len.saturating_mul(PLANNING_ROWS * dtype.size()))?;
+    }
     let plan = known.unwrap_or_else(|| {
         if dtype == DType::SComplex { new_plan::<f32>(transform, len) } else { new_plan::<f64>(transform, len) }
     });
@@ -107,5 +113,5 @@ pub fn plan(transform: Transform, dtype: DType, len: usize) -> Arc<dyn Plan> {
         plans.remove(0);
     }
     plans.push((key, plan.clone()));
-    plan
+    Ok(plan)
 }

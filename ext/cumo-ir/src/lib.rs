@@ -7,6 +7,7 @@ mod error;
 pub mod extent;
 mod free_ranges;
 mod hashing;
+pub mod heap;
 pub mod interrupt;
 mod layout;
 mod op;

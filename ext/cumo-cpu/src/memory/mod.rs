@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use arena::Arena;
-use cumo_ir::{Address, Error, Result, error, extent};
+use cumo_ir::{Address, Result, extent, heap};
 pub(crate) use pages::HUGE_PAGE_BYTES;
 pub use pages::allow_huge_pages;
 pub use small::SmallBlocks;
@@ -79,11 +79,6 @@ fn heap_layout(bytes: usize) -> Option<Layout> {
     Layout::from_size_align(bytes, 16).ok()
 }
 
-#[cold]
-fn out_of_memory(bytes: usize) -> Error {
-    error!(HostOutOfMemory, "failed to allocate {bytes} bytes of host memory")
-}
-
 impl Memory {
     #[inline]
     pub fn allocate(wanted: usize) -> Result<Memory> {
@@ -97,7 +92,7 @@ impl Memory {
             };
             Some(Memory { start: NonNull::new(start)?, bytes, is_from_arena })
         });
-        allocated.ok_or_else(|| out_of_memory(wanted))
+        allocated.ok_or_else(|| heap::out_of_memory(wanted))
     }
 
     #[inline]

@@ -18,9 +18,7 @@ const STRIP_BYTES: usize = 128;
 pub unsafe fn run(job: &Fft, threads: usize, interrupt: &Interrupt) -> Result<()> {
     let (len, size, [from_bytes, to_bytes]) = (job.lens[0], job.dtype.size(), job.bytes());
     assert_eq!(job.rank, 1);
-    // Planning aborts if it runs out of memory, so this finds out first.
-    drop(Memory::allocate(len.saturating_mul(8 * size))?);
-    let plan = cumo_fourier::plan(job.transform, job.dtype, len);
+    let plan = cumo_fourier::plan(job.transform, job.dtype, len)?;
     let (input, output) =
         (|at: usize| (job.input as *const u8).wrapping_add(at), |at: usize| (job.output as *mut u8).wrapping_add(at));
     let (group, width) = ((UNIT_ELEMENTS / len).max(1), (STRIP_BYTES / size).min(job.inner));

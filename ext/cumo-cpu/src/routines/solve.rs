@@ -13,8 +13,13 @@ const SHARED_COST: usize = 1 << 25;
 pub unsafe fn run(job: &Solve, threads: usize) -> Result<()> {
     // SAFETY: the caller's promise.
     let solve = |threads| unsafe { cumo_dense::solve(job, threads) };
-    match (threads > 1 && job.cost() >= SHARED_COST).then(threads::pool).flatten() {
-        Some(pool) => pool.install(|| solve(threads)),
-        None => solve(1),
+    if threads > 1
+        && job.cost() >= SHARED_COST
+        && let Some(pool) = threads::PrivatePool::take()
+    {
+        pool.broadcast(|_| cumo_dense::prepare_thread()).into_iter().collect::<Result<()>>()?;
+        return pool.install(|| solve(threads));
     }
+    cumo_dense::prepare_thread()?;
+    solve(1)
 }

@@ -25,7 +25,7 @@ struct Job {
 }
 
 pub struct Crew {
-    pub pool: ThreadPool,
+    pool: ThreadPool,
     latest: Mutex<Option<Arc<Job>>>,
     /// How many jobs there have been.
     posted: AtomicUsize,

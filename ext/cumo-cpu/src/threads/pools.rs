@@ -1,0 +1,104 @@
+//! The threads that a process keeps.
+
+use std::ops::Deref;
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::crew::Crew;
+
+const MAX_THREADS: usize = 1024;
+
+struct Pools {
+    crew: Crew,
+    /// What the last [`PrivatePool`] left.
+    spare: Mutex<Option<ThreadPool>>,
+}
+
+static POOLS: AtomicPtr<Pools> = AtomicPtr::new(ptr::null_mut());
+
+/// `CUMO_NUM_THREADS`, or the number of cores.
+pub fn thread_count() -> usize {
+    static COUNT: OnceLock<usize> = OnceLock::new();
+    *COUNT.get_or_init(|| {
+        let wanted = std::env::var("CUMO_NUM_THREADS").ok().and_then(|text| text.trim().parse().ok());
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        wanted.filter(|&count| count > 0).unwrap_or_else(cores).min(MAX_THREADS)
+    })
+}
+
+/// Signals from outside are for the threads of the host program.
+pub fn block_signals() {
+    // SAFETY: the set is a local that `sigfillset` initialises.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigfillset(&mut signals);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
+            libc::sigdelset(&mut signals, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
+    }
+}
+
+fn new_pool() -> Option<ThreadPool> {
+    let builder = ThreadPoolBuilder::new().num_threads(thread_count()).thread_name(|index| format!("cumo-{index}"));
+    builder.start_handler(|_| block_signals()).build().ok()
+}
+
+fn pools() -> Option<&'static Pools> {
+    /// A forked child has none of its parent's threads.
+    extern "C" fn forget() {
+        POOLS.store(ptr::null_mut(), Ordering::Relaxed);
+    }
+
+    // SAFETY: published pools are never freed.
+    if let Some(pools) = unsafe { POOLS.load(Ordering::Acquire).as_ref() } {
+        return Some(pools);
+    }
+    static REGISTERED: Once = Once::new();
+    // SAFETY: the handler is one atomic store, and the extension is never unloaded.
+    REGISTERED.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forget)) });
+    let fresh = Box::into_raw(Box::new(Pools { crew: Crew::new(new_pool()?), spare: Mutex::new(None) }));
+    if POOLS.compare_exchange(ptr::null_mut(), fresh, Ordering::AcqRel, Ordering::Acquire).is_err() {
+        // SAFETY: it was never published.
+        drop(unsafe { Box::from_raw(fresh) });
+    }
+    pools()
+}
+
+pub(super) fn crew() -> Option<&'static Crew> {
+    pools().map(|pools| &pools.crew)
+}
+
+fn spare() -> Option<MutexGuard<'static, Option<ThreadPool>>> {
+    pools().map(|pools| pools.spare.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Threads for one job alone. A library's job waits for all of its threads, so in a shared pool it would wait for
+/// other jobs, where no interrupt can reach it.
+pub struct PrivatePool(Option<ThreadPool>);
+
+impl PrivatePool {
+    pub fn take() -> Option<PrivatePool> {
+        let spare = spare()?.take();
+        spare.or_else(new_pool).map(|pool| PrivatePool(Some(pool)))
+    }
+}
+
+impl Deref for PrivatePool {
+    type Target = ThreadPool;
+
+    fn deref(&self) -> &ThreadPool {
+        self.0.as_ref().expect("it is there until the drop")
+    }
+}
+
+impl Drop for PrivatePool {
+    fn drop(&mut self) {
+        if let Some(mut spare) = spare() {
+            *spare = self.0.take();
+        }
+    }
+}
