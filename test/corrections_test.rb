@@ -32,6 +32,16 @@ class CorrectionsTest < CumoTest
     end
   end
 
+  def test_limits_whose_distance_overflows
+    assert_equal [-1e308, 0, 1e308], DFloat.linspace(-1e308, 1e308, 3).to_a
+    { SFloat => 3e38, DFloat => 1e308 }.each do |type, limit|
+      least, greatest = (type.new(1000).rand(-limit, limit) / limit).minmax
+
+      assert_includes(-1..-0.9, least)
+      assert_includes 0.9...1, greatest
+    end
+  end
+
   def test_percentiles_between_infinite_or_distant_neighbours
     infinity = Float::INFINITY
     pairs = DFloat[[-infinity, 1], [1, infinity], [infinity, infinity], [-1e308, 1e308], [3, 3]]

@@ -13,6 +13,9 @@ module Cumo
       # +count+ evenly spaced numbers, from +first+ to +last+ inclusive.
       def linspace(first, last, count = 100)
         array = new(Operands.scalar(count))
+        first, last = [first, last].map { |limit| Operands.scalar(limit) }
+        return array.seq(*start_and_step(first / 2, last / 2, array.size)) * 2 if span_overflows?(first, last)
+
         array.seq(*start_and_step(first, last, array.size))
       end
 
@@ -44,6 +47,10 @@ module Cumo
       end
 
       private
+
+      def span_overflows?(first, last)
+        [first, last].all? { |limit| limit.is_a?(Numeric) && limit.finite? } && !(last - first).finite?
+      end
 
       def start_and_step(first, last, count)
         first = Operands.scalar(first)

@@ -111,7 +111,14 @@ impl Reservation {
             if (low, high) == (0.0, 1.0) {
                 return unit;
             }
-            let value = formula.binary(Op::Add, formula.binary(Op::Mul, unit, scalar(high - low)), scalar(low));
+            let stretch = |low: f64, high: f64| {
+                formula.binary(Op::Add, formula.binary(Op::Mul, unit.clone(), scalar(high - low)), scalar(low))
+            };
+            let overflows = Scalar::float(real, high - low).cast(DType::DFloat).get::<f64>().is_infinite();
+            let value = match overflows {
+                true => formula.binary(Op::Mul, stretch(low / 2.0, high / 2.0), scalar(2.0)),
+                false => stretch(low, high),
+            };
             // Rounding could otherwise reach the upper limit.
             let below_high = if real == DType::SFloat { (high as f32).next_down().into() } else { high.next_down() };
             formula.binary(Op::ClipAbove, value, scalar(if low < high { below_high } else { f64::INFINITY }))
