@@ -40,7 +40,7 @@ fn has_recurred(program: &Program) -> bool {
     static SIGHTINGS: LazyLock<Mutex<HashMap<u64, u8>>> = LazyLock::new(Mutex::default);
     let mut sightings = lock(&SIGHTINGS);
     if sightings.len() >= MAX_REMEMBERED {
-        sightings.retain(|_, count| *count >= SIGHTINGS_TO_COMPILE);
+        sightings.clear();
     }
     let count = sightings.entry(digest(&program.steps)).or_default();
     *count = count.saturating_add(1);
