@@ -4,7 +4,7 @@ require "test_helper"
 
 class InterruptsTest < CumoTest
   def long_work(kind, code)
-    run_ruby(<<~RUBY, env: { "CUMO_DEVICE" => "cpu" })
+    run_ruby(<<~RUBY, env: { "CUMO_DEVICE" => "cpu", "CUMO_NUM_THREADS" => "2" })
       require "timeout"
       require #{File.join(__dir__, "support/long_work").dump}
       input, work = LongWork::KINDS.fetch(#{kind.dump}).call
@@ -13,7 +13,7 @@ class InterruptsTest < CumoTest
   end
 
   # Each would take minutes.
-  %w[reduction elementwise scan svd].each do |kind|
+  %w[reduction elementwise scan cast svd].each do |kind|
     define_method("test_a_timeout_stops_#{kind}_and_leaves_its_input") do
       output = long_work(kind, <<~RUBY)
         before, start = input.sum.to_f, Time.now
@@ -23,6 +23,59 @@ class InterruptsTest < CumoTest
 
       assert_equal %w[Timeout::Error true true], output.split
     end
+  end
+
+  def test_a_timeout_stops_the_making_of_a_ruby_array
+    output = long_work("to_a", <<~RUBY)
+      before = GC.stat(:total_allocated_objects)
+      Timeout.timeout(0.01) { work.call } rescue puts $!.class
+      p GC.stat(:total_allocated_objects) - before < input.shape[0]
+    RUBY
+
+    assert_equal %w[Timeout::Error true], output.split
+  end
+
+  def test_a_timeout_stops_the_wait_for_what_another_thread_computes
+    output = long_work("elementwise", <<~RUBY)
+      result = work.call
+      first = Thread.new { result[0].to_f }
+      sleep 0.3
+      Timeout.timeout(0.1) { result[1].to_f } rescue puts $!.class
+      p first.alive?
+    RUBY
+
+    assert_equal %w[Timeout::Error true], output.split
+  end
+
+  def test_work_outlasts_handled_signals_and_still_stops_for_an_exception
+    output = run_ruby(<<~RUBY, env: { "CUMO_DEVICE" => "cpu" })
+      work = ->(a) { Cumo::NMath.sin(a[true, :new] * a).sum.to_f }
+      short, long = [1 << 14, 1 << 19].map { |size| Cumo::DFloat.new(size).rand }
+      quiet, signals, last = work.call(short), 0, nil
+      trap("USR1") { short.sum.to_f; raise IOError if (signals += 1) == last }
+      Thread.new { loop { sleep 0.02; Process.kill("USR1", Process.pid) } }
+      p work.call(short) == quiet
+      # Work that ignored signals for ever longer would never let this many be handled.
+      last = signals + 100
+      Thread.new { sleep 60; exit!(false) }
+      work.call(long) rescue puts $!.class
+    RUBY
+
+    assert_equal %w[true IOError], output.split
+  end
+
+  # Four jobs may be left, each with three threads.
+  def test_work_that_was_left_behind_does_not_pile_up_or_block_other_work
+    output = long_work("svd", <<~RUBY)
+      threads = Array.new(12) do
+        Timeout.timeout(0.5) { work.call } rescue nil
+        Dir.children("/proc/self/task").size
+      end
+      p threads.max - threads.first <= 4 * 3
+      p Cumo::Linalg.inv(Cumo::DFloat.eye(400) * 2).sum.to_f
+    RUBY
+
+    assert_equal %w[true 200.0], output.split
   end
 
   def test_an_interrupt_while_an_error_is_raised_is_not_lost

@@ -14,6 +14,9 @@ module LongWork
     "scan" => on(Cumo::DFloat, 1 << 25) { |a| Cumo::NMath.bessel_jn(3000, a + 4000).cumsum },
     "sort" => on(Cumo::DFloat, 1 << 26, &:sort_index),
     "gemm" => on(Cumo::DFloat, 8000, 8000) { |a| a.dot(a) },
+    "gram" => on(Cumo::DFloat, 1 << 19, 256) { |a| a.transpose.dot(a) },
+    "to_a" => on(Cumo::DFloat, 1 << 24, 2, &:to_a),
+    "cast" => on(Cumo::DFloat, 1) { Cumo::DFloat.cast(20.times.inject([1.0]) { |list, _| [list] * 4 }) },
     "fft" => on(Cumo::SComplex, 16_777_259) { |a| Cumo::FFT.fft(a) },
     "svd" => on(Cumo::DFloat, 4000, 4000) { |a| Cumo::Linalg.svd(a) },
     "eig" => on(Cumo::DFloat, 4000, 4000) { |a| Cumo::Linalg.eig(a) }

@@ -11,6 +11,9 @@ use cumo_ir::{DType, Layout, Result, Scalar, Shape, bail, extent, patience};
 use crate::array::{Array, Content};
 use crate::storage::{Block, Device};
 
+/// Fresh pages of this many bytes take about 2 ms to clear.
+const CLEARED_AT_ONCE: usize = 4 << 20;
+
 /// Zeros on the host, to be overwritten one by one and then made an array.
 pub struct HostElements {
     block: Block,
@@ -20,8 +23,16 @@ pub struct HostElements {
 impl HostElements {
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<HostElements> {
         let block = Block::uninitialised(Device::Cpu, dtype, extent::element_count(shape)?)?;
-        // SAFETY: the block is new, on the host, and that long.
-        unsafe { (block.address as *mut u8).write_bytes(0, block.bytes) };
+        let clear = |first: usize| {
+            // SAFETY: the block is new, on the host, and holds these bytes.
+            unsafe { (block.address as *mut u8).add(first).write_bytes(0, CLEARED_AT_ONCE.min(block.bytes - first)) }
+        };
+        if block.bytes <= CLEARED_AT_ONCE {
+            clear(0);
+        } else {
+            let mut firsts = (0..block.bytes).step_by(CLEARED_AT_ONCE);
+            patience::wait_for(|interrupt| firsts.try_for_each(|first| interrupt.check().map(|()| clear(first))))?;
+        }
         Ok(HostElements { block, shape: shape.into() })
     }
 

@@ -11,10 +11,11 @@ use crate::convert::arguments::{self, entry};
 use crate::convert::numbers;
 use crate::object::Object;
 
-/// A row of this length takes half a second if the length is prime.
-const LONG_TRANSFORM: usize = 1 << 21;
-/// The slowest solver takes as long for a square matrix of this side.
+/// A strip of columns of this length takes a quarter of a second if the length is prime.
+const LONG_TRANSFORM: usize = 1 << 19;
+/// For square matrices of these sides, the slowest direct solver and the slowest iterative one take less.
 const LARGE_SIDE: usize = 512;
+const LARGE_SIDE_TO_ITERATE: usize = 256;
 
 pub fn define(narray: Value) {
     private_methods!(narray, {
@@ -34,8 +35,8 @@ fn size(given: Value) -> Outcome<usize> {
     Ok(usize::try_convert(given)?)
 }
 
-fn is_large(matrix: &Array) -> bool {
-    matrix.size().saturating_mul(matrix.shape().iter().copied().max().unwrap_or(0)) >= LARGE_SIDE.pow(3)
+fn is_large(matrix: &Array, side: usize) -> bool {
+    matrix.size().saturating_mul(matrix.shape().iter().copied().max().unwrap_or(0)) >= side.pow(3)
 }
 
 fn fourier(call: Call<'_>) -> Outcome<Value> {
@@ -73,9 +74,11 @@ fn decompose(call: Call<'_>) -> Outcome<Value> {
     // On a GPU the direct methods are only queued, but the iterative ones wait for their steps.
     let is_iterative =
         matches!(wanted, Decomposition::Eigh { .. } | Decomposition::Svd { .. } | Decomposition::Eig { .. });
-    let results = compute_aside((is_iterative || matrix.device() == Device::Cpu) && is_large(&matrix), move || {
-        matrix.decompose(wanted)
-    })?;
+    let is_long = match is_iterative {
+        true => is_large(&matrix, LARGE_SIDE_TO_ITERATE),
+        false => matrix.device() == Device::Cpu && is_large(&matrix, LARGE_SIDE),
+    };
+    let results = compute_aside(is_long, move || matrix.decompose(wanted))?;
     Ok(ruby().ary_from_iter(results.into_iter().map(Object::numeric)).as_value())
 }
 
@@ -83,7 +86,8 @@ fn substitute(call: Call<'_>) -> Outcome<Value> {
     let (matrix, [sides, is_lower, has_unit_diagonal]) = (Object::expect(call.receiver)?.numbers()?, call.exactly()?);
     let (sides, is_lower, has_unit_diagonal) =
         (Object::expect(sides)?.numbers()?, is_lower.to_bool(), has_unit_diagonal.to_bool());
-    compute_aside(matrix.device() == Device::Cpu && is_large(&sides), move || {
+    let is_long = sides.size().saturating_mul(matrix.size().isqrt()) >= LARGE_SIDE.pow(3);
+    compute_aside(matrix.device() == Device::Cpu && is_long, move || {
         matrix.substitute(&sides, is_lower, has_unit_diagonal)
     })
     .map(Object::numeric)

@@ -6,6 +6,7 @@ mod aside;
 mod call;
 mod failure;
 mod forking;
+mod job;
 mod waiting;
 
 pub use aside::compute_aside;
@@ -16,7 +17,7 @@ pub use forking::when_alone;
 use magnus::rb_sys::{AsRawValue, FromRawValue};
 use magnus::{RString, Ruby, TryConvert, Value};
 use rb_sys::VALUE;
-pub use waiting::{compute, compute_part};
+pub use waiting::{check_interrupts, compute, compute_part};
 
 pub fn start() {
     // A panic becomes an exception that carries its message.

@@ -12,10 +12,13 @@ use magnus::value::ReprValue;
 use magnus::{Value, kwargs};
 
 use super::forking::Unlocked;
+use super::job::Job;
 use super::{Failure, Outcome, nil, protect, ruby};
 
 /// Work that is interrupted starts again, so each try ignores interrupts for a while, and later ones for longer.
 const FIRST_GRACE: Duration = Duration::from_millis(20);
+/// Work that would need more moves to a thread of its own.
+const LONGEST_GRACE: Duration = Duration::from_millis(200);
 /// `RB_NOGVL_INTR_FAIL`, without which an interrupt would jump over Rust frames, and `RB_NOGVL_UBF_ASYNC_SAFE`.
 const NOGVL_FLAGS: i32 = 1 | 2;
 
@@ -80,9 +83,53 @@ fn recover(mut error: Error, work: &mut dyn FnMut() -> Result<()>) -> Outcome<()
             _ => return Err(error.into()),
         }
         start = Instant::now();
-        match without_lock(work, grace)? {
+        match if grace > LONGEST_GRACE { beside(work, grace) } else { without_lock(work, grace) }? {
             Ok(()) => return Ok(()),
             Err(next) => error = next,
+        }
+    }
+}
+
+/// Runs signal handlers, raises what another thread has asked for, and gives other threads their turn.
+pub fn check_interrupts() -> Outcome<()> {
+    let check = || {
+        // SAFETY: we hold Ruby's lock.
+        unsafe { rb_sys::rb_thread_check_ints() };
+        nil()
+    };
+    protect(check).map(drop)
+}
+
+/// Runs the work on another thread, where it goes on while this one runs signal handlers. Only an exception stops it.
+fn beside(work: &mut dyn FnMut() -> Result<()>, grace: Duration) -> Outcome<Result<()>> {
+    struct Lent(*mut (dyn FnMut() -> Result<()> + 'static));
+
+    // SAFETY: the work does not call Ruby and keeps nothing in its thread, and one thread at a time runs it.
+    unsafe impl Send for Lent {}
+
+    impl Lent {
+        fn run(self) -> Result<()> {
+            // SAFETY: `beside` borrows the work until the job has ended.
+            unsafe { (*self.0)() }
+        }
+    }
+
+    // SAFETY: it changes only the lifetime, which `Lent::run` answers for.
+    let work = unsafe { std::mem::transmute::<*mut (dyn FnMut() -> Result<()> + '_), _>(work) };
+    let mut running = None;
+    loop {
+        let mut attend = || {
+            let lent = Lent(work);
+            running = running.take().or_else(|| Job::start(move || lent.run()));
+            match running {
+                Some(_) => patience::wait_for(|interrupt| Job::finish(&mut running, interrupt)),
+                None => Lent(work).run(),
+            }
+        };
+        let outcome = without_lock(&mut attend, grace);
+        if outcome.is_err() || running.is_none() {
+            running.into_iter().for_each(Job::stop);
+            return outcome;
         }
     }
 }
@@ -100,11 +147,7 @@ fn without_lock(work: &mut dyn FnMut() -> Result<()>, grace: Duration) -> Outcom
     }
 
     loop {
-        protect(|| {
-            // SAFETY: we hold Ruby's lock.
-            unsafe { rb_sys::rb_thread_check_ints() };
-            nil()
-        })?;
+        check_interrupts()?;
         let mut unlocked = Some(Unlocked::after_forks()?);
         let (interrupt, mut outcome) = (Interrupt::after(grace), None);
         let mut task: &mut dyn FnMut() = &mut || {

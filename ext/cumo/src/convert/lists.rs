@@ -8,8 +8,20 @@ use magnus::{RArray, RComplex, Value};
 
 use super::arguments::{entry, range_parts};
 use super::numbers::{self, from_scalar, plain_number};
-use crate::boundary::{Outcome, compute, protect, value};
+use crate::boundary::{Outcome, check_interrupts, compute, protect, value};
 use crate::object::{Kind, Object};
+
+/// Counts the steps of a walk that holds Ruby's lock, so that interrupts and other threads get their turn.
+#[derive(Default)]
+struct Pace(u16);
+
+impl Pace {
+    #[inline]
+    fn step(&mut self) -> Outcome<()> {
+        self.0 = self.0.wrapping_add(1);
+        if self.0 == 0 { check_interrupts() } else { Ok(()) }
+    }
+}
 
 /// The numbers of a Range or an arithmetic sequence.
 struct Run {
@@ -69,6 +81,7 @@ pub struct Survey {
     pub shape: Shape,
     /// `None` while there has been no element.
     pub kind: Option<Kind>,
+    pace: Pace,
 }
 
 impl Survey {
@@ -113,6 +126,7 @@ impl Survey {
         self.note_extent(depth, 0)?;
         let mut len = 0usize;
         for index in 0..list.len() {
+            self.pace.step()?;
             let item = entry(list, index);
             len = len.saturating_add(match plain_number(item) {
                 Some(number) => (self.note_number(number), 1).1,
@@ -163,6 +177,7 @@ struct Filling {
     spans: cumo_ir::Strides,
     /// Arrays in the list, with the position and depth at which each goes. They are stored on the device.
     patches: Vec<(usize, usize, Array)>,
+    pace: Pace,
 }
 
 impl Filling {
@@ -172,6 +187,7 @@ impl Filling {
         while index < list.len() && position < extent {
             let (item, place) = (entry(list, index), start + position * span);
             (index, position) = (index + 1, position + 1);
+            self.pace.step()?;
             if let Some(number) = plain_number(item) {
                 self.elements.set(place, checked_scalar(dtype, number)?);
             } else if let Some(row) = RArray::from_value(item).filter(|_| !is_innermost) {
@@ -188,6 +204,7 @@ impl Filling {
             } else if let Some(run) = Run::of(item)? {
                 let len = run.len.unwrap_or(usize::MAX).min(extent + 1 - position);
                 for i in 0..len {
+                    self.pace.step()?;
                     self.elements.set(place + i * span, checked_scalar(dtype, run.at(i)?)?);
                 }
                 position = position - 1 + len;
@@ -205,6 +222,7 @@ pub fn to_array(list: RArray, dtype: DType, shape: &[usize], device: Device) -> 
         elements: compute(|| HostElements::zeros(dtype, padded))?,
         spans: Layout::dense_strides(padded),
         patches: Vec::new(),
+        pace: Pace::default(),
     };
     if !shape.contains(&0) {
         filling.fill(list, 0, 0)?;
@@ -212,6 +230,7 @@ pub fn to_array(list: RArray, dtype: DType, shape: &[usize], device: Device) -> 
     let (host, spans) = (filling.elements.into_array(), filling.spans);
     let array = if device == Device::Cpu { host } else { compute(|| host.to_device(device))? };
     for (place, depth, row) in filling.patches.into_iter().filter(|patch| patch.2.size() > 0) {
+        check_interrupts()?;
         let shared = |(&own, &room): (&usize, &usize)| {
             Subscript::Range(Range { last: Some(own.min(room) as i64 - 1), ..Range::ALL })
         };
@@ -227,7 +246,8 @@ pub fn from_array(array: &Array) -> Outcome<Value> {
     fn nest(bytes: &[u8], dtype: DType, shape: &[usize], position: &mut usize) -> Value {
         /// Elements go in a few at a time, from the stack, where the collector sees them.
         const BATCH: usize = 64;
-        // SAFETY: the Array is new, and gets only live values.
+        const CHECK_EVERY: usize = 1 << 14;
+        // SAFETY: the Array is new, and gets only live values. An exception leaves nothing to drop.
         unsafe {
             let list = rb_sys::rb_ary_new_capa(shape[0] as _);
             let mut batch = [rb_sys::Qnil as rb_sys::VALUE; BATCH];
@@ -242,6 +262,9 @@ pub fn from_array(array: &Array) -> Outcome<Value> {
                     *position += items.len();
                 }
                 rb_sys::rb_ary_cat(list, items.as_ptr(), items.len() as _);
+                if *position % CHECK_EVERY < items.len() {
+                    rb_sys::rb_thread_check_ints();
+                }
             }
             value(list)
         }
