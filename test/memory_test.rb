@@ -37,6 +37,16 @@ class MemoryTest < CumoTest
     assert_includes 1...256, Integer(output)
   end
 
+  def test_garbage_follows_what_is_live_now
+    output = run_ruby(<<~RUBY)
+      large = Array.new(16) { Cumo::UInt8.new(64 << 20).allocate }
+      large.each(&:free)
+      p Array.new(512) { Cumo::UInt8.new(1 << 20).allocate.then { Cumo.stats[:live_bytes] } }.max >> 20
+    RUBY
+
+    assert_includes 1...256, Integer(output)
+  end
+
   def test_arrays_may_have_huge_pages_and_the_heap_may_not
     modes = "/sys/kernel/mm/transparent_hugepage/enabled"
     skip "needs huge pages on request" unless File.exist?(modes) && File.read(modes).include?("[madvise]")

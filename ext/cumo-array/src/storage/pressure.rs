@@ -11,6 +11,8 @@ pub(crate) const NOTABLE_BYTES: usize = 64 << 10;
 const LEAST_GARBAGE: usize = 32 << 20;
 /// The same for a major one.
 const LEAST_OLD_GARBAGE: usize = 128 << 20;
+/// Each kind of garbage may take one part in this many of the memory and the swap.
+const MEMORY_SHARE: usize = 32;
 /// The least on the host, where collections are cheap enough: memory that comes back this soon is still in the cache.
 const LEAST_HOST_GARBAGE: usize = 4 << 20;
 /// Ops write some 10 GB/s, so this keeps collections under a third of the time.
@@ -39,7 +41,16 @@ pub(crate) fn note_allocated(bytes: usize) {
 
 #[inline]
 pub(crate) fn note_freed(bytes: usize) {
-    LIVE.fetch_sub(bytes, Relaxed);
+    let left = LIVE.fetch_sub(bytes, Relaxed) - bytes;
+    // Ruby's own collections free blocks too, and what was allowed beside those is too much beside the rest.
+    if bytes >= NOTABLE_BYTES {
+        MINOR_AT.fetch_min(left + growth_allowed(left), Relaxed);
+    }
+}
+
+/// Half as much again, but not so much that the system might kill the process for its garbage.
+fn growth_allowed(bytes: usize) -> usize {
+    (bytes / 2).min(cumo_cpu::total_memory() / MEMORY_SHARE).max(LEAST_OLD_GARBAGE)
 }
 
 /// The bytes of all blocks that exist, on any device.
@@ -60,7 +71,7 @@ pub fn relieve(mut collect: impl FnMut(Collection) -> usize) {
     let freed = collect(Collection::Minor);
     let seconds = start.elapsed().as_secs_f64();
     let mut surviving = SURVIVING.load(Relaxed).min(live_bytes());
-    if live_bytes().saturating_sub(surviving) > (surviving / 2).max(LEAST_OLD_GARBAGE) {
+    if live_bytes().saturating_sub(surviving) > growth_allowed(surviving) {
         collect(Collection::Major);
         surviving = live_bytes();
     }
@@ -69,7 +80,7 @@ pub fn relieve(mut collect: impl FnMut(Collection) -> usize) {
         Some(_) => ((seconds * GPU_BYTES_PER_SECOND_OF_COLLECTION) as usize).max(LEAST_GARBAGE),
         None => affordable_on_host(seconds, freed),
     };
-    let garbage = (surviving / 2).max(live_bytes().clamp(LEAST_GARBAGE, LEAST_OLD_GARBAGE)).min(affordable);
+    let garbage = growth_allowed(surviving).min(live_bytes().max(LEAST_GARBAGE)).min(affordable);
     MINOR_AT.store(live_bytes().saturating_add(garbage), Relaxed);
 }
 
