@@ -48,9 +48,10 @@ pub(crate) fn note_freed(bytes: usize) {
     }
 }
 
-/// Half as much again, but not so much that the system might kill the process for its garbage.
+/// Nearly half as much again, but not so much that the system might kill the process for its garbage. It is less than
+/// half because what survives may include a result that only a stale word on the stack keeps.
 fn growth_allowed(bytes: usize) -> usize {
-    (bytes / 2).min(cumo_cpu::total_memory() / MEMORY_SHARE).max(LEAST_OLD_GARBAGE)
+    (bytes / 2).saturating_sub(LEAST_OLD_GARBAGE).min(cumo_cpu::total_memory() / MEMORY_SHARE).max(LEAST_OLD_GARBAGE)
 }
 
 /// The bytes of all blocks that exist, on any device.
@@ -63,8 +64,8 @@ pub fn is_high() -> bool {
     live_bytes() > MINOR_AT.load(Relaxed)
 }
 
-/// Runs a minor collection, and a major one if what survives has grown by half since the last. The next is due after half
-/// as many bytes as survived that, or as soon as it is cheap beside the work, since reuse beats fresh memory.
+/// Runs a minor collection, and a major one if what survives has grown too much since the last. The next is due after
+/// as much growth again, or as soon as it is cheap beside the work, since reuse beats fresh memory.
 /// `collect` gives the number of objects that it freed.
 pub fn relieve(mut collect: impl FnMut(Collection) -> usize) {
     let start = Instant::now();

@@ -102,7 +102,8 @@ pub fn check_interrupts() -> Outcome<()> {
 
 /// Runs the work on another thread, where it goes on while this one runs signal handlers. Only an exception stops it.
 fn beside(work: &mut dyn FnMut() -> Result<()>, grace: Duration) -> Outcome<Result<()>> {
-    struct Lent(*mut (dyn FnMut() -> Result<()> + 'static));
+    type Work<'a> = dyn FnMut() -> Result<()> + 'a;
+    struct Lent(*mut Work<'static>);
 
     // SAFETY: the work does not call Ruby and keeps nothing in its thread, and one thread at a time runs it.
     unsafe impl Send for Lent {}
@@ -115,7 +116,7 @@ fn beside(work: &mut dyn FnMut() -> Result<()>, grace: Duration) -> Outcome<Resu
     }
 
     // SAFETY: it changes only the lifetime, which `Lent::run` answers for.
-    let work = unsafe { std::mem::transmute::<*mut (dyn FnMut() -> Result<()> + '_), _>(work) };
+    let work = unsafe { std::mem::transmute::<*mut Work<'_>, *mut Work<'static>>(work) };
     let mut running = None;
     loop {
         let mut attend = || {
