@@ -33,7 +33,8 @@ class CorrectionsTest < CumoTest
   end
 
   def test_limits_whose_distance_overflows
-    assert_equal [-1e308, 0, 1e308], DFloat.linspace(-1e308, 1e308, 3).to_a
+    assert_equal [[-1e308, 0, 1e308]] * 2, ([1e308, 10**308].map { |limit| DFloat.linspace(-limit, limit, 3).to_a })
+    assert((0..60).all? { |count| DFloat.linspace(Float::MAX, -Float::MAX, count).to_a.all?(&:finite?) })
     { SFloat => 3e38, DFloat => 1e308 }.each do |type, limit|
       least, greatest = (type.new(1000).rand(-limit, limit) / limit).minmax
 

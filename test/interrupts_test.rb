@@ -64,6 +64,23 @@ class InterruptsTest < CumoTest
     assert_equal %w[true IOError], output.split
   end
 
+  def test_a_handler_may_leave_the_fiber_of_long_work
+    output = run_ruby(<<~RUBY, env: { "CUMO_DEVICE" => "cpu", "CUMO_NUM_THREADS" => "1" })
+      a, signals = Cumo::DFloat.new(1 << 14).rand, 0
+      trap("USR1") { Fiber.yield if (signals += 1) == 10 }
+      sender = Thread.new { loop { sleep 0.02; Process.kill("USR1", Process.pid) } }
+      Fiber.new { Cumo::NMath.sin(a[true, :new] * a).sum(1).to_a; sleep }.resume
+      sender.kill.join
+      GC.start
+      others = Array.new(40) { |i| Fiber.new { [i].each { Fiber.yield }.first }.tap(&:resume) }
+      # This waits for the work to end.
+      Process.wait(fork { exit! })
+      p others.sum(&:resume)
+    RUBY
+
+    assert_equal "780\n", output
+  end
+
   # Four jobs may be left, each with three threads.
   def test_work_that_was_left_behind_does_not_pile_up_or_block_other_work
     output = long_work("svd", <<~RUBY)

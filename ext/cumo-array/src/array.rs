@@ -1,9 +1,10 @@
 //! An array: a view of a buffer, which its views share.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
 
 use cumo_ir::{DType, Error, Layout, Result, Scalar, error, extent};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::pending::{self, Node};
 use crate::storage::{Block, Device, Held, View, lock_patiently};

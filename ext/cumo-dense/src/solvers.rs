@@ -17,7 +17,7 @@ use faer::reborrow::*;
 use faer::traits::ComplexField;
 use faer::{Conj, MatMut, MatRef, Par, c64};
 
-use crate::lu;
+use crate::{lu, packing};
 
 type Vectors<'a, T> = [Option<MatMut<'a, T>>; 2];
 
@@ -228,6 +228,11 @@ unsafe fn run<T: Element>(job: &Solve, par: Par) -> Result<usize> {
 /// # Safety
 /// The job's addresses are live, initialised host blocks of the sizes that it describes, and do not overlap.
 pub unsafe fn solve(job: &Solve, threads: usize) -> Result<()> {
+    // The other solvers take triangular products, which are packed at any size.
+    if job.cost() > packing::LARGEST_UNPACKED || !matches!(job.solver, Solver::Lu { .. } | Solver::Substitution { .. })
+    {
+        packing::prepare_thread()?;
+    }
     let par = if threads > 1 { Par::rayon(threads) } else { Par::Seq };
     // SAFETY: the caller's promise.
     unsafe {

@@ -4,14 +4,15 @@
 //! long work fails with `WouldBlock` before it has changed anything, and is run again inside [`while_waiting`].
 
 use std::cell::Cell;
+use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
-use std::{ptr, thread};
+use std::time::Duration;
 
 use crate::interrupt::{Interrupt, NEVER};
 use crate::{Result, bail};
 
-const LONGEST_NAP: Duration = Duration::from_micros(500);
+/// How long a wait may go without a look at the interrupt.
+pub const POLL: Duration = Duration::from_millis(10);
 
 static HURRIED: AtomicBool = AtomicBool::new(false);
 
@@ -47,18 +48,15 @@ pub fn wait_for<T>(work: impl FnOnce(&Interrupt) -> Result<T>) -> Result<T> {
     }
 }
 
-/// Waits until `attempt` gives something, or an interrupt comes.
+/// Repeats an attempt, which itself waits for up to [`POLL`], until it gives something or an interrupt comes.
 #[cold]
 pub fn poll<T>(mut attempt: impl FnMut() -> Option<T>) -> Result<T> {
     wait_for(|interrupt| {
-        let start = Instant::now();
         loop {
             if let Some(found) = attempt() {
                 return Ok(found);
             }
             interrupt.check_at_once()?;
-            // Naps grow with the wait, so that they add little to it.
-            thread::sleep((start.elapsed() / 16).min(LONGEST_NAP));
         }
     })
 }

@@ -13,10 +13,10 @@ module Cumo
       # +count+ evenly spaced numbers, from +first+ to +last+ inclusive.
       def linspace(first, last, count = 100)
         array = new(Operands.scalar(count))
-        first, last = [first, last].map { |limit| Operands.scalar(limit) }
-        return array.seq(*start_and_step(first / 2, last / 2, array.size)) * 2 if span_overflows?(first, last)
+        limits = [first, last].map { |limit| Operands.scalar(limit) }
+        return array.seq(*start_and_step(*limits, array.size)) unless array.is_a?(DFloat) && near_overflow?(limits)
 
-        array.seq(*start_and_step(first, last, array.size))
+        (array.seq(*start_and_step(*limits.map { |limit| limit / 4.0 }, array.size)) * 4).clip(*limits.map(&:to_f).sort)
       end
 
       # +count+ numbers from <tt>base**first</tt> to <tt>base**last</tt>, whose exponents are evenly spaced.
@@ -48,8 +48,10 @@ module Cumo
 
       private
 
-      def span_overflows?(first, last)
-        [first, last].all? { |limit| limit.is_a?(Numeric) && limit.finite? } && !(last - first).finite?
+      # Whether the distance between the limits, or a step past one, might be infinite.
+      def near_overflow?(limits)
+        limits.all? { |limit| limit.is_a?(Numeric) && limit.real? && limit.abs <= Float::MAX } &&
+          limits.any? { |limit| limit.abs > Float::MAX / 4 }
       end
 
       def start_and_step(first, last, count)

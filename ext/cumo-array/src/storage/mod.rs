@@ -6,7 +6,7 @@ pub mod exported;
 pub mod pressure;
 mod view;
 
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use block::{Block, Held};
 use cumo_ir::{Result, patience};
@@ -18,17 +18,8 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// For a lock that may be held for as long as a kernel runs. This kind gives those who wait their turn.
 #[inline]
-fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    match mutex.try_lock() {
-        Ok(guard) => Some(guard),
-        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-        Err(TryLockError::WouldBlock) => None,
-    }
-}
-
-/// For a lock that may be held for as long as a kernel runs.
-#[inline]
-pub fn lock_patiently<T>(mutex: &Mutex<T>) -> Result<MutexGuard<'_, T>> {
-    try_lock(mutex).map_or_else(|| patience::poll(|| try_lock(mutex)), Ok)
+pub fn lock_patiently<T>(mutex: &parking_lot::Mutex<T>) -> Result<parking_lot::MutexGuard<'_, T>> {
+    mutex.try_lock().map_or_else(|| patience::poll(|| mutex.try_lock_for(patience::POLL)), Ok)
 }

@@ -42,9 +42,9 @@ pub unsafe fn run(job: &Gemm, threads: usize, interrupt: &Interrupt) -> Result<(
     sum.prepare()?;
     // SAFETY: the caller's promise; there is room for each part's product, and the first call writes them all.
     unsafe {
-        let each = Gemm { alpha: one, beta: Scalar::zero(dtype), output: products.address(), ..*job };
+        let each = Gemm { beta: Scalar::zero(dtype), output: products.address(), ..*job };
         run_parts(&each, parts, threads, interrupt)?;
-        multiply(&sum, job.alpha, job.beta);
+        multiply(&sum, one, job.beta);
     }
     Ok(())
 }

@@ -20,6 +20,5 @@ pub unsafe fn run(job: &Solve, threads: usize) -> Result<()> {
         pool.broadcast(|_| cumo_dense::prepare_thread()).into_iter().collect::<Result<()>>()?;
         return pool.install(|| solve(threads));
     }
-    cumo_dense::prepare_thread()?;
     solve(1)
 }

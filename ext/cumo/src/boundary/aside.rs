@@ -4,14 +4,23 @@
 use std::sync::{Arc, Once};
 use std::thread;
 
-use cumo_ir::{Result, patience};
+use cumo_ir::Result;
+use cumo_ir::patience::{self, POLL};
 
 use super::forking::Unlocked;
-use super::job::{self, Job, POLL};
+use super::job::{self, Job};
 use super::{Outcome, compute};
 
 /// Each keeps its memory and its share of the cores, so with this many new work waits for one to end.
 const MOST_LEFT_BEHIND: usize = 4;
+
+fn room_for_a_job() -> Option<()> {
+    if job::left_behind() < MOST_LEFT_BEHIND {
+        return Some(());
+    }
+    thread::sleep(POLL);
+    None
+}
 
 /// CUDA's libraries unload at exit, which would crash a thread that is still inside one.
 fn outlast_jobs_at_exit() {
@@ -36,13 +45,13 @@ pub fn compute_aside<T: Send + 'static>(
     }
     let (work, mut running) = (Arc::new(work), None);
     let outcome = compute(|| {
-        patience::wait_for(|interrupt| {
+        patience::wait_for(|_| {
             if running.is_none() {
-                patience::poll(|| (job::left_behind() < MOST_LEFT_BEHIND).then_some(()))?;
+                patience::poll(room_for_a_job)?;
                 let work = work.clone();
                 running = Job::start(move || work());
             }
-            if running.is_some() { Job::finish(&mut running, interrupt) } else { work() }
+            if running.is_some() { Job::finish(&mut running) } else { work() }
         })
     });
     if running.is_some() && cumo_cuda::Gpu::started().next().is_some() {

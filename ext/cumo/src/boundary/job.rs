@@ -7,12 +7,12 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
 
+use cumo_ir::Result;
 use cumo_ir::interrupt::Interrupt;
-use cumo_ir::{Result, patience};
+use cumo_ir::patience::{self, POLL};
 
 use super::forking::Unlocked;
 
-pub(super) const POLL: Duration = Duration::from_millis(10);
 /// faer's recursive routines keep blocks on the stack.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -59,14 +59,9 @@ impl<T: Send + 'static> Job<T> {
     }
 
     /// Waits for the job in the slot, and empties the slot. An interrupt ends the wait and leaves the job there.
-    pub(super) fn finish(slot: &mut Option<Job<T>>, interrupt: &Interrupt) -> Result<T> {
+    pub(super) fn finish(slot: &mut Option<Job<T>>) -> Result<T> {
         let job = slot.as_ref().expect("a job was started");
-        let result = loop {
-            match job.outcome.recv_timeout(POLL) {
-                Ok(result) => break result,
-                Err(_) => interrupt.check_at_once()?,
-            }
-        };
+        let result = patience::poll(|| job.outcome.recv_timeout(POLL).ok())?;
         *slot = None;
         result.unwrap_or_else(|panic| resume_unwind(panic))
     }

@@ -3,9 +3,11 @@
 #[macro_use]
 mod definition;
 mod aside;
+mod beside;
 mod call;
 mod failure;
 mod forking;
+mod gvl;
 mod job;
 mod waiting;
 
@@ -14,10 +16,11 @@ pub use call::{Call, enter, switch};
 pub use definition::*;
 pub use failure::{Failure, Outcome};
 pub use forking::when_alone;
+pub use gvl::check_interrupts;
 use magnus::rb_sys::{AsRawValue, FromRawValue};
 use magnus::{RString, Ruby, TryConvert, Value};
 use rb_sys::VALUE;
-pub use waiting::{check_interrupts, compute, compute_part};
+pub use waiting::{compute, compute_part};
 
 pub fn start() {
     // A panic becomes an exception that carries its message.
