@@ -11,8 +11,8 @@ pub(crate) const NOTABLE_BYTES: usize = 64 << 10;
 const LEAST_GARBAGE: usize = 32 << 20;
 /// The same for a major one.
 const LEAST_OLD_GARBAGE: usize = 128 << 20;
-/// Each kind of garbage may take one part in this many of the memory and the swap.
-const MEMORY_SHARE: usize = 32;
+/// The host is crowded when arrays take one part in this many of its memory and swap.
+const CROWDED_SHARE: usize = 4;
 /// The least on the host, where collections are cheap enough: memory that comes back this soon is still in the cache.
 const LEAST_HOST_GARBAGE: usize = 4 << 20;
 /// Ops write some 10 GB/s, so this keeps collections under a third of the time.
@@ -48,10 +48,15 @@ pub(crate) fn note_freed(bytes: usize) {
     }
 }
 
-/// Nearly half as much again, but not so much that the system might kill the process for its garbage. It is less than
-/// half because what survives may include a result that only a stale word on the stack keeps.
+/// Any less, and a loop can fall into a major collection for each result: two collections in a row age a result, so
+/// that only the next major one frees it.
 fn growth_allowed(bytes: usize) -> usize {
-    (bytes / 2).saturating_sub(LEAST_OLD_GARBAGE).min(cumo_cpu::total_memory() / MEMORY_SHARE).max(LEAST_OLD_GARBAGE)
+    (bytes / 2).max(LEAST_OLD_GARBAGE)
+}
+
+/// Whether the system might soon kill the process. A GPU refuses an allocation instead, which starts a collection.
+fn is_host_crowded() -> bool {
+    Gpu::started().next().is_none() && live_bytes() > cumo_cpu::total_memory() / CROWDED_SHARE
 }
 
 /// The bytes of all blocks that exist, on any device.
@@ -72,7 +77,8 @@ pub fn relieve(mut collect: impl FnMut(Collection) -> usize) {
     let freed = collect(Collection::Minor);
     let seconds = start.elapsed().as_secs_f64();
     let mut surviving = SURVIVING.load(Relaxed).min(live_bytes());
-    if live_bytes().saturating_sub(surviving) > growth_allowed(surviving) {
+    let allowed = |surviving| if is_host_crowded() { LEAST_OLD_GARBAGE } else { growth_allowed(surviving) };
+    if live_bytes().saturating_sub(surviving) > allowed(surviving) {
         collect(Collection::Major);
         surviving = live_bytes();
     }
@@ -81,7 +87,7 @@ pub fn relieve(mut collect: impl FnMut(Collection) -> usize) {
         Some(_) => ((seconds * GPU_BYTES_PER_SECOND_OF_COLLECTION) as usize).max(LEAST_GARBAGE),
         None => affordable_on_host(seconds, freed),
     };
-    let garbage = growth_allowed(surviving).min(live_bytes().max(LEAST_GARBAGE)).min(affordable);
+    let garbage = allowed(surviving).min(live_bytes().max(LEAST_GARBAGE)).min(affordable);
     MINOR_AT.store(live_bytes().saturating_add(garbage), Relaxed);
 }
 
