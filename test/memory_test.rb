@@ -47,6 +47,18 @@ class MemoryTest < CumoTest
     assert_includes 1...256, Integer(output)
   end
 
+  def test_collections_make_a_stencil_compute_nothing_twice
+    output = run_ruby(<<~RUBY, env: { "CUMO_DEVICE" => "cpu" })
+      u = Cumo::SFloat.new(6000, 6000).rand.tap { |array| Cumo.synchronize(array) }
+      launches = Array.new(8) do
+        -Cumo.stats[:launches] + (u[1..-2, true] = u[0..-3, true] + u[2.., true]).then { Cumo.stats[:launches] }
+      end
+      p launches.first - launches.last
+    RUBY
+
+    assert_operator Integer(output), :<=, 0
+  end
+
   def test_arrays_may_have_huge_pages_and_the_heap_may_not
     modes = "/sys/kernel/mm/transparent_hugepage/enabled"
     skip "needs huge pages on request" unless File.exist?(modes) && File.read(modes).include?("[madvise]")
