@@ -1,7 +1,8 @@
 #!/usr/bin/env ruby
 # frozen_string_literal: true
 
-# How the time and the memory of each workload grow when its arrays go from 200 MB to 2 GB. It needs 20 GB.
+# How the time and the memory of each workload grow when its arrays go from 200 MB to 2 GB. It needs 22 GB, and
+# half an hour on a small CPU.
 #
 #   ruby bench/scaling.rb [WORKLOAD...]
 
