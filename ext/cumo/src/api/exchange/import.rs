@@ -3,7 +3,7 @@
 use std::slice;
 
 use cumo_array::{Array, Input, elementwise};
-use cumo_ir::{DType, Family, Layout, Op, Result, Shape, Strides, bail, error, extent};
+use cumo_ir::{DType, Family, Layout, Op, Result, Shape, Strides, bail, error, extent, heap};
 use magnus::Value;
 use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
@@ -65,9 +65,7 @@ fn copy(view: &mut rb_memory_view_t) -> Outcome<Array> {
 /// An item can be read at each of the layout's offsets from `data`.
 unsafe fn gathered(data: *const u8, items: &Layout, item_size: usize, len: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    bytes
-        .try_reserve_exact(len)
-        .map_err(|_| error!(HostOutOfMemory, "failed to allocate {len} bytes of host memory"))?;
+    bytes.try_reserve_exact(len).map_err(|_| heap::out_of_memory(len))?;
     // SAFETY: the caller's promise.
     items
         .offsets()
