@@ -2,6 +2,7 @@
 
 use cumo_ir::Result;
 use cumo_ir::solvers::Solve;
+use rayon::ThreadPool;
 
 use crate::threads;
 
@@ -13,12 +14,10 @@ const SHARED_COST: usize = 1 << 25;
 pub unsafe fn run(job: &Solve, threads: usize) -> Result<()> {
     // SAFETY: the caller's promise.
     let solve = |threads| unsafe { cumo_dense::solve(job, threads) };
-    if threads > 1
-        && job.cost() >= SHARED_COST
-        && let Some(pool) = threads::PrivatePool::take()
-    {
+    let shared = |pool: &ThreadPool| {
         pool.broadcast(|_| cumo_dense::prepare_thread()).into_iter().collect::<Result<()>>()?;
-        return pool.install(|| solve(threads));
-    }
-    solve(1)
+        pool.install(|| solve(threads))
+    };
+    let is_shared = threads > 1 && job.cost() >= SHARED_COST;
+    is_shared.then(|| threads::with_private_pool(shared)).flatten().unwrap_or_else(|| solve(1))
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use cumo_ir::Result;
 use cumo_ir::interrupt::Interrupt;
 use pools::crew;
-pub use pools::{PrivatePool, block_signals, thread_count};
+pub use pools::{block_signals, thread_count, with_private_pool};
 
 /// The work, in additions, that pays for waking one more thread: about 50 µs.
 const COST_PER_THREAD: usize = 600_000;

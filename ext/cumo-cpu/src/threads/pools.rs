@@ -1,9 +1,8 @@
 //! The threads that a process keeps.
 
-use std::ops::Deref;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
+use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -13,7 +12,7 @@ const MAX_THREADS: usize = 1024;
 
 struct Pools {
     crew: Crew,
-    /// What the last [`PrivatePool`] left.
+    /// What the last [`with_private_pool`] left.
     spare: Mutex<Option<ThreadPool>>,
 }
 
@@ -72,33 +71,14 @@ pub(super) fn crew() -> Option<&'static Crew> {
     pools().map(|pools| &pools.crew)
 }
 
-fn spare() -> Option<MutexGuard<'static, Option<ThreadPool>>> {
-    pools().map(|pools| pools.spare.lock().unwrap_or_else(PoisonError::into_inner))
-}
-
-/// Threads for one job alone. A library's job waits for all of its threads, so in a shared pool it would wait for
-/// other jobs, where no interrupt can reach it.
-pub struct PrivatePool(Option<ThreadPool>);
-
-impl PrivatePool {
-    pub fn take() -> Option<PrivatePool> {
-        let spare = spare()?.take();
-        spare.or_else(new_pool).map(|pool| PrivatePool(Some(pool)))
-    }
-}
-
-impl Deref for PrivatePool {
-    type Target = ThreadPool;
-
-    fn deref(&self) -> &ThreadPool {
-        self.0.as_ref().expect("it is there until the drop")
-    }
-}
-
-impl Drop for PrivatePool {
-    fn drop(&mut self) {
-        if let Some(mut spare) = spare() {
-            *spare = self.0.take();
-        }
-    }
+/// Lends threads to one job alone. A library's job waits for all of its threads, so in a shared pool it would wait for
+/// other jobs, where no interrupt can reach it. `None` if the system has no threads to give.
+pub fn with_private_pool<T>(job: impl FnOnce(&ThreadPool) -> T) -> Option<T> {
+    let pools = pools()?;
+    let spare = || pools.spare.lock().unwrap_or_else(PoisonError::into_inner);
+    let kept = spare().take();
+    let pool = kept.or_else(new_pool)?;
+    let outcome = job(&pool);
+    *spare() = Some(pool);
+    Some(outcome)
 }
