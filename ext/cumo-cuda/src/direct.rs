@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::Mutex;
 
-use cumo_ir::{Address, Result, bail, error};
+use cumo_ir::{Address, Result, bail, heap};
 
 use crate::Gpu;
 use crate::runtime::compiler::{Unit, c_string};
@@ -231,7 +231,7 @@ pub fn module_global(handle: Handle, name: &str) -> Result<Vec<u8>> {
         // SAFETY: as above.
         unsafe { driver!(c"cuModuleGetGlobal_v2", &raw mut address, &raw mut len, module, name.as_ptr())? };
         let mut bytes = Vec::new();
-        bytes.try_reserve_exact(len).map_err(|_| error!(HostOutOfMemory, "failed to allocate {len} bytes"))?;
+        bytes.try_reserve_exact(len).map_err(|_| heap::out_of_memory(len))?;
         bytes.resize(len, 0);
         // SAFETY: the variable is that long, and so is the vector.
         unsafe { gpu.download(address, bytes.as_mut_ptr(), len).map(|()| bytes) }

@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::sync::Mutex;
 
 use cumo_ir::solvers::{Solve, Solver};
-use cumo_ir::{Address, DType, Result, bail, error, patience};
+use cumo_ir::{Address, DType, Result, bail, error, heap, patience};
 
 use super::{CUBLAS, Source, THREADS};
 use crate::Gpu;
@@ -210,8 +210,7 @@ unsafe fn decompose(gpu: &'static Gpu, job: &Solve, [handle, options]: [usize; 2
                 let (mut device_bytes, mut host_bytes) = (0usize, 0usize);
                 geev!("Xgeev_bufferSize", &raw mut device_bytes, &raw mut host_bytes)?;
                 let (work, mut host) = (gpu.allocate_for_loose_reads(device_bytes)?, Vec::<u128>::new());
-                host.try_reserve_exact(host_bytes.div_ceil(16) + 1)
-                    .map_err(|_| error!(HostOutOfMemory, "failed to allocate {host_bytes} bytes"))?;
+                host.try_reserve_exact(host_bytes.div_ceil(16) + 1).map_err(|_| heap::out_of_memory(host_bytes))?;
                 // The host's scratch has to outlive the work.
                 geev!("Xgeev", work.address(), device_bytes, host.as_mut_ptr(), host_bytes, status).and(gpu.wait())
             }
