@@ -14,7 +14,10 @@ use super::{Cache, LINE_BYTES, prefetch};
 const LEAST_MAPPING_BYTES: usize = 2 * HUGE_PAGE_BYTES;
 /// Free memory may add up to this, or to what is in use if that is more.
 const SPARE_BYTES: usize = 256 << 20;
-/// The same, when none of it is in a piece that is large enough.
+/// Allows for the odd ends of mappings. Without it, a loop that holds one result while it makes the next has a page
+/// cut off its one free piece, which is then too small, and so faults in all of each result.
+const SLACK_BYTES: usize = 16 * HUGE_PAGE_BYTES;
+/// What may be free when none of it is in a piece that is large enough.
 const SPARE_BYTES_WHILE_GROWING: usize = 64 << 20;
 /// Pieces up to this size are shelved as they are, since cutting and joining one takes as long as an op on it.
 const LARGEST_SHELVED: usize = 32 << 10;
@@ -67,7 +70,7 @@ impl Arena {
             self.used_bytes -= bytes;
             self.join(start..start + bytes);
         }
-        self.shrink_to(SPARE_BYTES.max(self.used_bytes));
+        self.shrink_to(SPARE_BYTES.max(self.used_bytes + SLACK_BYTES));
     }
 
     /// Gives back all that it can.
@@ -114,6 +117,19 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn two_large_pieces_that_take_turns_stay_mapped() {
+        let (mut arena, bytes) = (Arena::new(), 2 * SPARE_BYTES + 1000 * LINE_BYTES);
+        let mut held = arena.take(bytes).unwrap();
+        for turn in 0..4 {
+            let next = arena.take(bytes).unwrap();
+            // SAFETY: the piece is live. New pages read as zero.
+            let mark = unsafe { (next as *mut u8).replace(1) };
+            assert_eq!(mark, u8::from(turn > 1), "turn {turn}");
+            arena.give_back(mem::replace(&mut held, next), bytes);
+        }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig::with_cases(32))]
