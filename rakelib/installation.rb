@@ -11,6 +11,8 @@ class Installation
   BUNDLE = ["-e", "load Gem.activate_bin_path('bundler', 'bundle')"].freeze
   # Rumale and its like ask for Numo's gem, and docs/compatibility.md answers them with this.
   STAND_IN = 'Gem::Specification.new("numo-narray-alt", "0.11.2") { |s| s.summary = "-"; s.authors = ["-"] }'
+  # A build from nothing shows as much about the packaging this way, in under half the time.
+  UNOPTIMISED = { "CARGO_PROFILE_RELEASE_OPT_LEVEL" => "0" }.freeze
 
   attr_reader :directory
 
@@ -23,8 +25,8 @@ class Installation
   end
 
   def install_gem(path, with_tools: true)
-    tools = with_tools ? {} : { "PATH" => directory, "CARGO_HOME" => directory, "CARGO" => nil }
-    timed { run_ruby(*GEM, "install", "--local", "--no-document", path, env: tools) }
+    tools = with_tools ? UNOPTIMISED : { "PATH" => directory, "CARGO_HOME" => directory, "CARGO" => nil }
+    run_ruby(*GEM, "install", "--local", "--no-document", path, env: tools)
     refuse_build_tree
     run_ruby("examples/demo.rb")
   end
@@ -37,7 +39,7 @@ class Installation
                      require: "cumo/numo"
       gem "numo-narray-alt", path: "stand_in", require: false
     GEMFILE
-    timed { run_ruby(*BUNDLE, "install", env: { "CARGO_TARGET_DIR" => target }) }
+    run_ruby(*BUNDLE, "install", env: { "CARGO_TARGET_DIR" => target })
     refuse_build_tree
     run_ruby("-rbundler/setup", "examples/demo.rb")
     run_ruby("-rbundler", "-e", 'Bundler.require; require "numo/narray"; exit Numo::DFloat[1, 2].sum == 3')
@@ -48,12 +50,6 @@ class Installation
   def run_ruby(*arguments, env: {})
     isolated = { "GEM_HOME" => @home, "RUBYLIB" => nil, "RUBYOPT" => nil, "CARGO_TARGET_DIR" => nil }
     system(isolated.merge(env), RbConfig.ruby, *arguments, chdir: directory, exception: true)
-  end
-
-  def timed
-    start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
-    yield
-    puts "Installed in #{(Process.clock_gettime(Process::CLOCK_MONOTONIC) - start).round} s."
   end
 
   def refuse_build_tree

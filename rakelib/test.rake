@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require "open3"
 require "rake/testtask"
 require_relative "checkout"
 
@@ -9,12 +10,21 @@ Rake::TestTask.new(test: %i[compile sig reference]) do |task|
   task.pattern = "test/**/*_test.rb"
 end
 
-RUST_TESTS = %w[test --release --workspace --exclude cumo].freeze
+# Leaving out the extension, which has no Rust tests, would change the features of other crates and build them again.
+RUST_TESTS = %w[test --release --workspace].freeze
 
 namespace :test do
   desc "Run the Rust tests"
   task(:rust) { sh(*Checkout.cargo(*RUST_TESTS)) }
 
   desc "Only compile the generated CUDA, with the NVRTC that is at hand"
-  task(:cuda) { sh(*Checkout.cargo(*RUST_TESTS, "--test", "compilation")) }
+  task :cuda do
+    command = Checkout.cargo(*RUST_TESTS, "--quiet", "--test", "compilation", "--")
+    list, status = Open3.capture2(*command, "--list")
+    names = list.scan(/^(\w+): test$/).flatten
+    abort "the compilation tests could not be listed" unless status.success? && names.any?
+
+    # NVRTC 12.0 uses one core for all the threads of a process.
+    names.map { |name| Thread.new { sh(*command, "--exact", name) } }.each(&:join)
+  end
 end
