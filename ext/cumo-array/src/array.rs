@@ -34,20 +34,30 @@ pub struct Array {
     pub(crate) view: View,
 }
 
+#[inline]
+fn brought_up_to_date(mut content: MutexGuard<'_, Content>) -> MutexGuard<'_, Content> {
+    if let Content::Pending(node) = &*content
+        && let Some(block) = node.block()
+    {
+        *content = Content::Stored(Held::new(block));
+    } else if let Content::Exported(block) = &*content
+        && Arc::strong_count(block) == 1
+    {
+        *content = Content::Stored(Held::new(block.clone()));
+    }
+    content
+}
+
 impl Buffer {
     #[inline]
     pub fn content(&self) -> Result<MutexGuard<'_, Content>> {
-        let mut content = lock_patiently(&self.content)?;
-        if let Content::Pending(node) = &*content
-            && let Some(block) = node.block()
-        {
-            *content = Content::Stored(Held::new(block));
-        } else if let Content::Exported(block) = &*content
-            && Arc::strong_count(block) == 1
-        {
-            *content = Content::Stored(Held::new(block.clone()));
-        }
-        Ok(content)
+        lock_patiently(&self.content).map(brought_up_to_date)
+    }
+
+    /// `None` while another thread has the lock.
+    #[inline]
+    pub fn try_content(&self) -> Option<MutexGuard<'_, Content>> {
+        self.content.try_lock().map(brought_up_to_date)
     }
 
     #[inline]

@@ -5,6 +5,7 @@ mod collapse;
 mod dtype;
 mod error;
 pub mod extent;
+pub mod favoured;
 mod free_ranges;
 mod hashing;
 pub mod heap;

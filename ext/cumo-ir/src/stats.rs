@@ -2,23 +2,50 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub struct Counter(AtomicU64);
+use crate::favoured;
+
+/// A sum in two parts, either of which may wrap.
+#[derive(Default)]
+pub struct Counter {
+    favoured: AtomicU64,
+    others: AtomicU64,
+}
 
 impl Counter {
+    pub const fn new() -> Counter {
+        Counter { favoured: AtomicU64::new(0), others: AtomicU64::new(0) }
+    }
+
     #[inline]
     pub fn add(&self, amount: usize) {
-        self.0.fetch_add(amount as u64, Ordering::Relaxed);
+        self.change(amount as u64);
+    }
+
+    #[inline]
+    pub fn subtract(&self, amount: usize) {
+        self.change((amount as u64).wrapping_neg());
+    }
+
+    #[inline]
+    fn change(&self, amount: u64) {
+        if favoured::is_this_thread() {
+            self.favoured.store(self.favoured.load(Ordering::Relaxed).wrapping_add(amount), Ordering::Relaxed);
+        } else {
+            self.others.fetch_add(amount, Ordering::Relaxed);
+        }
     }
 
     #[inline]
     pub fn get(&self) -> u64 {
-        self.0.load(Ordering::Relaxed)
+        let sum = self.favoured.load(Ordering::Relaxed).wrapping_add(self.others.load(Ordering::Relaxed));
+        // Between the two loads, one part may gain what the other loses.
+        sum.cast_signed().max(0).cast_unsigned()
     }
 }
 
 macro_rules! counters {
     ($($(#[$doc:meta])* $constant:ident = $name:literal;)*) => {
-        $($(#[$doc])* pub static $constant: Counter = Counter(AtomicU64::new(0));)*
+        $($(#[$doc])* pub static $constant: Counter = Counter::new();)*
         pub static ALL: &[(&str, &Counter)] = &[$(($name, &$constant)),*];
     };
 }
@@ -38,4 +65,28 @@ counters! {
     DOWNLOADS = "downloads";
     DOWNLOADED_BYTES = "downloaded_bytes";
     UPLOADED_BYTES = "uploaded_bytes";
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn nothing_is_lost_when_every_thread_wants_to_be_favoured() {
+        let counter = Counter::new();
+        let work = || {
+            favoured::claim();
+            for _ in 0..200_000 {
+                counter.add(3);
+                counter.subtract(1);
+            }
+            usize::from(favoured::is_this_thread())
+        };
+        let favourites = thread::scope(|scope| [(); 4].map(|()| scope.spawn(work)).map(|each| each.join().unwrap()));
+        assert_eq!((favourites.iter().sum::<usize>(), counter.get()), (1, 1_600_000));
+        counter.subtract(1_599_999);
+        assert_eq!(counter.get(), 1);
+    }
 }

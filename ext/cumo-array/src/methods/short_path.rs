@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use cumo_cpu::Argument;
-use cumo_ir::{DType, Number, Op, Program, Result, Scalar, StepKind, Store, stats};
+use cumo_ir::{DType, Number, Op, Program, Result, Scalar, StepId, StepKind, Store, stats};
 
 use super::elementwise::Input;
 use crate::array::{Array, Content};
 use crate::pending::{count_structure, fusion_is_on, is_small};
 use crate::storage::{Block, Device};
 
-enum Operand {
+#[derive(Clone, Copy)]
+enum Operand<'a> {
     /// A block, and the offset of the first element.
-    Dense(Arc<Block>, usize),
+    Dense(&'a Arc<Block>, usize),
     Repeated(Scalar),
 }
 
@@ -25,24 +26,27 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     if !runs_at_once || len == 0 || inputs.len() > 2 || dtype.is_integer() && op.guard().is_some() {
         return Ok(None);
     }
-    let Some(signature) = op.signature(dtype) else { return Ok(None) };
-    let mut operands = [Operand::Repeated(Scalar::zero(dtype)), Operand::Repeated(Scalar::zero(dtype))];
-    for ((input, operand), &wanted) in inputs.iter().zip(&mut operands).zip(signature.args) {
+    let Some(signature) = op.signature(dtype).filter(|found| found.args.iter().all(|&arg| arg == dtype)) else {
+        return Ok(None);
+    };
+    // Keeping the locks is cheaper than sharing the blocks. The second is only tried, so there is no deadlock.
+    let own = first.buffer.content()?;
+    let other = inputs.iter().filter_map(Input::array).find(|array| !Arc::ptr_eq(&array.buffer, &first.buffer));
+    let other = other.and_then(|array| array.buffer.try_content());
+    let mut operands = [Operand::Repeated(Scalar::zero(dtype)); 2];
+    for (input, operand) in inputs.iter().zip(&mut operands) {
         *operand = match *input {
-            _ if wanted != dtype => return Ok(None),
             Input::Number(number) if fits_exactly(number, dtype) => {
                 Operand::Repeated(Scalar::from_number(dtype, number))
             }
             Input::Array(array) if array.dtype() == dtype && array.device() == device && array.is_contiguous() => {
                 let offset = array.view.layout.offset as usize;
                 let is_single = array.ndim() == 0 && first.ndim() > 0 && device == Device::Cpu;
-                match &*array.buffer.content()? {
+                match if Arc::ptr_eq(&array.buffer, &first.buffer) { Some(&*own) } else { other.as_deref() } {
                     _ if !array.shape().iter().eq(first.shape()) && !is_single => return Ok(None),
-                    Content::Uniform(value) => Operand::Repeated(*value),
-                    Content::Stored(block) if is_single => Operand::Repeated(block.element(offset)?),
-                    Content::Stored(block) if dtype != DType::Bit || offset == 0 => {
-                        Operand::Dense(Arc::clone(block), offset)
-                    }
+                    Some(Content::Uniform(value)) => Operand::Repeated(*value),
+                    Some(Content::Stored(block)) if is_single => Operand::Repeated(block.element(offset)?),
+                    Some(Content::Stored(block)) if dtype != DType::Bit || offset == 0 => Operand::Dense(block, offset),
                     _ => return Ok(None),
                 }
             }
@@ -52,24 +56,39 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     if operands.iter().all(|operand| matches!(operand, Operand::Repeated(_))) {
         return Ok(None);
     }
-    let output = Block::uninitialised(device, signature.result, len)?;
-    if device == Device::Cpu {
-        let args = operands.each_ref().map(|operand| match operand {
-            Operand::Dense(block, offset) => Argument::Dense(block.address_of(*offset)),
-            Operand::Repeated(scalar) => Argument::Repeated(scalar),
-        });
-        // SAFETY: the arguments have the op's types, and their blocks are held and hold `len` elements from there.
-        unsafe { cumo_cpu::apply(op, dtype, len, &args[..inputs.len()], output.address) };
-        stats::LAUNCHES.add(1);
-    } else {
-        launch(op, dtype, &operands[..inputs.len()], &output)?;
+    if device != Device::Cpu {
+        let (mut program, _held) = (Program::over(&[len]), operands.map(Operand::shared));
+        let value = record(&mut program, op, dtype, &operands[..inputs.len()]);
+        // A GPU may allocate or compile first, which is too long to keep the locks for.
+        drop((own, other));
+        // SAFETY: the blocks that it reads are held.
+        return unsafe { launch(&mut program, value, first) }.map(Some);
     }
+    let output = Block::uninitialised(device, signature.result, len)?;
+    let args = [operands[0].argument(), operands[1].argument()];
+    // SAFETY: the arguments have the op's types, and their blocks are locked and hold `len` elements from there.
+    unsafe { cumo_cpu::apply(op, dtype, len, &args[..inputs.len()], output.address) };
+    stats::LAUNCHES.add(1);
     Ok(Some(Array::from_block(output, first.shape())))
 }
 
+impl Operand<'_> {
+    #[inline]
+    fn argument(&self) -> Argument<'_> {
+        match self {
+            Operand::Dense(block, offset) => Argument::Dense(block.address_of(*offset)),
+            Operand::Repeated(scalar) => Argument::Repeated(scalar),
+        }
+    }
+
+    fn shared(self) -> Option<Arc<Block>> {
+        if let Operand::Dense(block, _) = self { Some(Arc::clone(block)) } else { None }
+    }
+}
+
 #[inline(never)]
-fn launch(op: Op, dtype: DType, operands: &[Operand], fresh: &Block) -> Result<()> {
-    let (mut program, mut args) = (Program::over(&[fresh.len]), [0; 2]);
+fn record(program: &mut Program, op: Op, dtype: DType, operands: &[Operand<'_>]) -> StepId {
+    let mut args = [0; 2];
     for (step, operand) in args.iter_mut().zip(operands) {
         *step = match operand {
             Operand::Dense(block, offset) => {
@@ -79,13 +98,22 @@ fn launch(op: Op, dtype: DType, operands: &[Operand], fresh: &Block) -> Result<(
             Operand::Repeated(scalar) => program.push_scalar(*scalar),
         };
     }
-    let (value, access) =
-        (program.push_op(op, dtype, &args[..operands.len()]), program.add_access(fresh.dense_access(0)));
+    program.push_op(op, dtype, &args[..operands.len()])
+}
+
+/// Stores a step in a new array, with the shape and the device of `like`.
+///
+/// # Safety
+/// Nothing writes or frees what the program reads.
+#[inline(never)]
+unsafe fn launch(program: &mut Program, value: StepId, like: &Array) -> Result<Array> {
+    let fresh = Block::uninitialised(like.device(), program.dtype_of(value), like.size())?;
+    let access = program.add_access(fresh.dense_access(0));
     program.stores.push(Store { value, access, displacement: None });
-    // SAFETY: it reads blocks that are held, and writes a new one.
-    unsafe { fresh.device.run(&mut program, true) }?;
-    count_structure(&program);
-    Ok(())
+    // SAFETY: the caller's promise, and it writes a new block.
+    unsafe { fresh.device.run(program, true) }?;
+    count_structure(program);
+    Ok(Array::from_block(fresh, like.shape()))
 }
 
 #[inline]

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use cumo_cuda::Gpu;
+use cumo_ir::stats::Counter;
 
 /// Smaller blocks are not worth a copy, a collection or bookkeeping of their own.
 pub(crate) const NOTABLE_BYTES: usize = 64 << 10;
@@ -23,7 +24,7 @@ const SECONDS_TO_FREE_AN_OBJECT: f64 = 2e-7;
 /// An H100 writes some 1,500 GB/s, so this keeps collections under a tenth of the time there.
 const GPU_BYTES_PER_SECOND_OF_COLLECTION: f64 = 1.5e13;
 
-static LIVE: AtomicUsize = AtomicUsize::new(0);
+static LIVE: Counter = Counter::new();
 /// What was left after the last major collection, or after a later one that left less.
 static SURVIVING: AtomicUsize = AtomicUsize::new(0);
 static MINOR_AT: AtomicUsize = AtomicUsize::new(LEAST_GARBAGE);
@@ -36,14 +37,15 @@ pub enum Collection {
 
 #[inline]
 pub(crate) fn note_allocated(bytes: usize) {
-    LIVE.fetch_add(bytes, Relaxed);
+    LIVE.add(bytes);
 }
 
 #[inline]
 pub(crate) fn note_freed(bytes: usize) {
-    let left = LIVE.fetch_sub(bytes, Relaxed) - bytes;
+    LIVE.subtract(bytes);
     // Ruby's own collections free blocks too, and what was allowed beside those is too much beside the rest.
     if bytes >= NOTABLE_BYTES {
+        let left = live_bytes();
         MINOR_AT.fetch_min(left + growth_allowed(left), Relaxed);
     }
 }
@@ -60,8 +62,9 @@ fn is_host_crowded() -> bool {
 }
 
 /// The bytes of all blocks that exist, on any device.
+#[inline]
 pub fn live_bytes() -> usize {
-    LIVE.load(Relaxed)
+    LIVE.get() as usize
 }
 
 #[inline]

@@ -8,30 +8,33 @@ use std::cell::UnsafeCell;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use cumo_ir::favoured;
+
 use super::{Cache, prefetch};
 
 const STEP: usize = 32;
 pub const LARGEST: usize = 1024;
-/// The bytes that each list may hold.
+/// The bytes that each part of a list may hold.
 const KEPT_BYTES: usize = 4 << 20;
 
+/// The first block, which holds the address of the next, and the bytes of all.
+type Blocks = (*mut u8, usize);
+
 struct List {
+    favoured: UnsafeCell<Blocks>,
     /// A thread that finds it set goes to the system instead of waiting, so a fork cannot leave anyone stuck.
     is_busy: AtomicBool,
-    /// The first block, which holds the address of the next, and the bytes of all.
-    blocks: UnsafeCell<(*mut u8, usize)>,
+    others: UnsafeCell<Blocks>,
 }
 
 pub struct SmallBlocks([List; LARGEST / STEP]);
 
-// SAFETY: a list is touched only by the thread that has set its flag.
+// SAFETY: one part of a list is touched only by the favoured thread, and the other by the one that has set the flag.
 unsafe impl Sync for SmallBlocks {}
 
 impl SmallBlocks {
     pub const fn new() -> SmallBlocks {
-        SmallBlocks(
-            [const { List { is_busy: AtomicBool::new(false), blocks: UnsafeCell::new((ptr::null_mut(), 0)) } }; _],
-        )
+        SmallBlocks([const { List::new() }; _])
     }
 
     /// The list that serves a layout, and the layout of its blocks.
@@ -50,13 +53,23 @@ impl Default for SmallBlocks {
 }
 
 impl List {
+    const fn new() -> List {
+        const NONE: Blocks = (ptr::null_mut(), 0);
+        List { favoured: UnsafeCell::new(NONE), is_busy: AtomicBool::new(false), others: UnsafeCell::new(NONE) }
+    }
+
+    /// `work` must not allocate.
     #[inline]
-    fn try_with<T>(&self, work: impl FnOnce(&mut (*mut u8, usize)) -> Option<T>) -> Option<T> {
+    fn try_with<T>(&self, work: impl FnOnce(&mut Blocks) -> Option<T>) -> Option<T> {
+        if favoured::is_this_thread() {
+            // SAFETY: no other thread comes here, and `work` does not come back.
+            return work(unsafe { &mut *self.favoured.get() });
+        }
         if self.is_busy.swap(true, Ordering::Acquire) {
             return None;
         }
         // SAFETY: this thread has set the flag.
-        let outcome = work(unsafe { &mut *self.blocks.get() });
+        let outcome = work(unsafe { &mut *self.others.get() });
         self.is_busy.store(false, Ordering::Release);
         outcome
     }
@@ -69,7 +82,7 @@ unsafe impl GlobalAlloc for SmallBlocks {
         // SAFETY: the caller's promise; a block on a list is free, and starts with the next one's address.
         unsafe {
             let Some((list, layout)) = self.list(layout) else { return System.alloc(layout) };
-            let pop = |(first, bytes): &mut (*mut u8, usize)| {
+            let pop = |(first, bytes): &mut Blocks| {
                 *bytes = bytes.checked_sub(layout.size())?;
                 let next = first.cast::<*mut u8>().read();
                 // It has lain unused since a collection.
@@ -85,7 +98,7 @@ unsafe impl GlobalAlloc for SmallBlocks {
         // SAFETY: the caller's promise; a block has room for an address.
         unsafe {
             let Some((list, layout)) = self.list(layout) else { return System.dealloc(block, layout) };
-            let push = |(first, bytes): &mut (*mut u8, usize)| {
+            let push = |(first, bytes): &mut Blocks| {
                 (*bytes < KEPT_BYTES && super::is_pooled()).then(|| {
                     block.cast::<*mut u8>().write(*first);
                     (*first, *bytes) = (block, *bytes + layout.size());
