@@ -1,6 +1,6 @@
 //! Products of a sparse matrix with a dense one.
 
-use std::ops::{AddAssign, Mul};
+use std::ops::{AddAssign, Mul, Range};
 
 use cumo_ir::interrupt::Interrupt;
 use cumo_ir::routines::SparseProduct;
@@ -35,21 +35,36 @@ unsafe fn index(list: Address, at: usize) -> isize {
     unsafe { *(list as *const i32).add(at) as isize }
 }
 
-/// Visits the column and the value of each entry of a row: those in its list, and then those in its slots.
+/// Visits the column and the value of each entry in a row's list.
 ///
 /// # Safety
 /// As for [`super::call`].
 #[inline(always)]
-unsafe fn for_each_entry<T: Copy>(job: &SparseProduct, row: usize, mut visit: impl FnMut(usize, T)) {
+unsafe fn for_each_listed<T: Copy>(job: &SparseProduct, row: usize, mut visit: impl FnMut(usize, T)) {
     // SAFETY: the caller's promise.
     unsafe {
         let (list, origin) = job.patterns.map_or((row, 0), |patterns| (index(patterns, row) as usize, row as isize));
         for at in index(job.starts, list) as usize..index(job.starts, list + 1) as usize {
             visit((origin + index(job.columns, at)) as usize, *(job.values as *const T).add(at));
         }
-        for at in (0..job.slots).map(|slot| slot * job.rows + row) {
-            if let Ok(column) = usize::try_from(index(job.slot_columns, at)) {
-                visit(column, *(job.slot_values as *const T).add(at));
+    }
+}
+
+/// Visits the row, the column and the value of each entry in the slots of some rows. It goes slot by slot, since a
+/// row's slots lie far apart, and a processor prefetches only a few streams at a time.
+///
+/// # Safety
+/// As for [`super::call`].
+#[inline(always)]
+unsafe fn for_each_slotted<T: Copy>(job: &SparseProduct, rows: Range<usize>, mut visit: impl FnMut(usize, usize, T)) {
+    let (columns, values) = (job.slot_columns, job.slot_values as *const T);
+    for first in (0..job.slots).map(|slot| slot * job.rows) {
+        for row in rows.clone() {
+            // SAFETY: the caller's promise.
+            unsafe {
+                if let Ok(column) = usize::try_from(index(columns, first + row)) {
+                    visit(row, column, *values.add(first + row));
+                }
             }
         }
     }
@@ -57,7 +72,7 @@ unsafe fn for_each_entry<T: Copy>(job: &SparseProduct, row: usize, mut visit: im
 
 /// # Safety
 /// As for [`super::call`], with elements of type `T`.
-unsafe fn multiply<T: Copy + Default + AddAssign + Mul<Output = T>>(job: &SparseProduct, rows: std::ops::Range<usize>) {
+unsafe fn multiply<T: Copy + Default + AddAssign + Mul<Output = T>>(job: &SparseProduct, rows: Range<usize>) {
     let (dense, output, width) = (job.dense as *const T, job.output as *mut T, job.width);
     // SAFETY: the caller's promise.
     unsafe {
@@ -66,15 +81,22 @@ unsafe fn multiply<T: Copy + Default + AddAssign + Mul<Output = T>>(job: &Sparse
             let sums = std::slice::from_raw_parts_mut(output.add(row * width), width);
             sums.iter_mut().zip(factors).for_each(|(sum, &factor)| *sum += value * factor);
         };
-        for row in rows {
-            if width == 1 {
+        if width == 1 {
+            for row in rows.clone() {
                 let mut sum = T::default();
-                for_each_entry(job, row, |column, value: T| sum += value * *dense.add(column));
+                for_each_listed(job, row, |column, value: T| sum += value * *dense.add(column));
                 output.add(row).write(sum);
-            } else {
-                (0..width).for_each(|place| output.add(row * width + place).write(T::default()));
-                for_each_entry(job, row, |column, value| add(row, column, value));
             }
+            return for_each_slotted(job, rows, |row, column, value: T| *output.add(row) += value * *dense.add(column));
+        }
+        // So many rows' sums stay in the cache from one slot to the next.
+        let batch = UNIT_ROWS.div_ceil(width.max(1));
+        for rows in rows.clone().step_by(batch).map(|first| first..rows.end.min(first + batch)) {
+            for row in rows.clone() {
+                (0..width).for_each(|place| output.add(row * width + place).write(T::default()));
+                for_each_listed(job, row, |column, value| add(row, column, value));
+            }
+            for_each_slotted(job, rows, add);
         }
     }
 }

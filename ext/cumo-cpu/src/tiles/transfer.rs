@@ -11,10 +11,15 @@ use super::walk::{Run, Sheet, Walk};
 use crate::bits;
 use crate::memory::{self, Cache, LINE_BYTES};
 
+/// One word, which vectorises better than two halves do.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Unaligned64(u64);
+
 /// Evaluates `$body` with `$T` naming a plain type that is as wide as, and no more aligned than, the dtype.
 macro_rules! with_width {
     ($dtype:expr, $T:ident => $body:expr) => {
-        with_width!($dtype.size(), $T, $body, 1 => u8, 2 => u16, 4 => u32, 8 => [u32; 2], _ => [u64; 2])
+        with_width!($dtype.size(), $T, $body, 1 => u8, 2 => u16, 4 => u32, 8 => Unaligned64, _ => [u64; 2])
     };
     ($size:expr, $T:ident, $body:expr, $($bytes:pat => $plain:ty),+) => {
         match $size {
@@ -32,6 +37,8 @@ macro_rules! with_width {
 unsafe fn copy<T: Copy>(from: *const T, from_step: isize, to: *mut T, to_step: isize, len: usize) {
     /// Bytes that one unconditional move copies faster than a call of `memmove` does.
     const PIECE: usize = 32;
+    /// Shorter runs do not pay for a call.
+    const SHORTEST_SHUFFLED: usize = 32;
     // SAFETY: the caller's promise.
     unsafe {
         let bytes = len * size_of::<T>();
@@ -43,11 +50,42 @@ unsafe fn copy<T: Copy>(from: *const T, from_step: isize, to: *mut T, to_step: i
                 let value = from.read();
                 (0..len).for_each(|i| to.add(i).write(value));
             }
-            (-1, 1) => (0..len).for_each(|i| to.add(i).write(from.sub(i).read())),
-            (2, 1) => (0..len).for_each(|i| to.add(i).write(from.add(2 * i).read())),
-            _ => (0..len as isize).for_each(|i| to.offset(i * to_step).write(from.offset(i * from_step).read())),
+            (-1 | 2..=4, 1) | (1, -1) if len >= SHORTEST_SHUFFLED => {
+                let shuffle = best_build!(shuffle<T: Copy>(from: *const T, step: isize, to: *mut T, len: usize));
+                match len as isize - 1 {
+                    last if to_step == -1 => shuffle(from.offset(last), -1, to.offset(-last), len),
+                    _ => shuffle(from, from_step, to, len),
+                }
+            }
+            _ => copy_each(from, from_step, to, to_step, len),
         }
     }
+}
+
+/// Steps that the compiler knows become vector shuffles.
+///
+/// # Safety
+/// As for [`copy`].
+#[inline(always)]
+unsafe fn shuffle<T: Copy>(from: *const T, step: isize, to: *mut T, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match step {
+            -1 => copy_each(from, -1, to, 1, len),
+            2 => copy_each(from, 2, to, 1, len),
+            3 => copy_each(from, 3, to, 1, len),
+            4 => copy_each(from, 4, to, 1, len),
+            _ => copy_each(from, step, to, 1, len),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`copy`].
+#[inline(always)]
+unsafe fn copy_each<T: Copy>(from: *const T, from_step: isize, to: *mut T, to_step: isize, len: usize) {
+    // SAFETY: the caller's promise.
+    (0..len as isize).for_each(|i| unsafe { to.offset(i * to_step).write(from.offset(i * from_step).read()) });
 }
 
 /// # Safety
