@@ -21,7 +21,7 @@ namespace :test do
   task :cuda do
     command = Checkout.cargo(*RUST_TESTS, "--quiet", "--test", "compilation", "--")
     list, status = Open3.capture2(*command, "--list")
-    names = list.scan(/^(\w+): test$/).flatten
+    names = list.scan(/^(\S+): test$/).flatten
     abort "the compilation tests could not be listed" unless status.success? && names.any?
 
     # NVRTC 12.0 uses one core for all the threads of a process.

@@ -134,6 +134,22 @@ class CudaTest < CumoTest
     end
   end
 
+  def test_a_forked_child_computes_on_the_cpu_and_is_told_why_not_on_the_gpu
+    skip_without_gpu
+    output = run_ruby(<<~RUBY)
+      a = Cumo::DFloat[1, 2].tap { |array| array.sum.to_f }
+      $stdout.sync = true
+      Process.wait(fork do
+        puts Cumo.device, Cumo::DFloat[3, 4].sum.to_f
+        a.sum.to_f rescue puts $!.message
+        exit!
+      end)
+      puts a.sum.to_f
+    RUBY
+
+    assert_match(/\Acpu\n7.0\n.*CUDA cannot be used after a fork.*\n3.0\n\z/, output)
+  end
+
   def test_the_driver_works_before_any_array_exists
     skip_without_gpu
     output = run_ruby(<<~RUBY)

@@ -12,8 +12,8 @@ class InterruptsTest < CumoTest
     RUBY
   end
 
-  # Each would take minutes.
-  %w[reduction elementwise scan cast svd].each do |kind|
+  # Each would take a minute or more.
+  %w[reduction elementwise scan high_order high_orders cast svd].each do |kind|
     define_method("test_a_timeout_stops_#{kind}_and_leaves_its_input") do
       output = long_work(kind, <<~RUBY)
         before, start = input.sum.to_f, Time.now
@@ -23,6 +23,17 @@ class InterruptsTest < CumoTest
 
       assert_equal %w[Timeout::Error true true], output.split
     end
+  end
+
+  def test_other_threads_run_during_long_work
+    output = long_work("reduction", <<~RUBY)
+      worker = Thread.new { Cumo.synchronize(work.call) }
+      5.times { sleep 0.05 }
+      p worker.status
+    RUBY
+
+    # Ruby says this of a thread that runs without its lock.
+    assert_equal "\"sleep\"\n", output
   end
 
   def test_a_timeout_stops_the_making_of_a_ruby_array

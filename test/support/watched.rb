@@ -29,7 +29,8 @@ class Watched
   def failure(*arguments)
     (report_in, report_out), (log_in, log_out) = Array.new(2) { IO.pipe }
     @pipes = { report_in => @report, log_in => @log }
-    @pid = spawn(RbConfig.ruby, *arguments,
+    # A panic that a case rescues shows only if it is printed.
+    @pid = spawn({ "RUST_BACKTRACE" => "0" }, RbConfig.ruby, *arguments,
                  3 => report_out, in: File::NULL, %i[out err] => log_out, pgroup: true, rlimit_core: 0)
     [report_out, log_out].each(&:close)
     watch || verdict

@@ -36,8 +36,8 @@ pub unsafe fn run(program: &Program, outputs: &[Reduced], interrupt: &Interrupt)
         if count_packed_bits(program, outputs) {
             return Ok(());
         }
-        let (extents, threads) = (program.extents(), threads::threads_for(program.cost()));
-        let job = Job { plan: Plan::new(program), outputs, extents, threads };
+        let (extents, plan) = (program.extents(), Plan::new(program));
+        let job = Job { threads: threads::threads_for(plan.cost), plan, outputs, extents };
         let accumulators = job.accumulators()?;
         let takes_runs = accumulators[0].takes_runs(extents.along, extents.inner);
         assert!(accumulators.iter().all(|each| each.takes_runs(extents.along, extents.inner) == takes_runs));
@@ -113,7 +113,7 @@ impl Job<'_> {
     unsafe fn short_runs(&self, interrupt: &Interrupt) -> Result<()> {
         let Extents { outer, along, .. } = self.extents;
         let batch = (self.plan.tile / along).min(MAX_LANES);
-        let unit = UNIT_ELEMENTS.div_ceil(batch * along) * batch;
+        let unit = self.plan.unit(UNIT_ELEMENTS).div_ceil(batch * along) * batch;
         threads::share(outer.div_ceil(unit), self.threads, interrupt, &|units| {
             let (mut evaluator, mut accumulators) = (Evaluator::new(&self.plan)?, self.accumulators()?);
             while let Some(index) = units.claim() {
@@ -138,8 +138,8 @@ impl Job<'_> {
     unsafe fn small_planes(&self, interrupt: &Interrupt) -> Result<()> {
         let Extents { outer, along, inner } = self.extents;
         let (plane, batch) = (along * inner, SmallPlanes::batch(along, inner));
-        let (unit, tile) =
-            ((UNIT_ELEMENTS / (batch * plane)) * batch, self.plan.tile_of_whole(plane).unwrap_or(self.plan.tile));
+        let unit = (self.plan.unit(UNIT_ELEMENTS) / (batch * plane)).max(1) * batch;
+        let tile = self.plan.tile_of_whole(plane).unwrap_or(self.plan.tile);
         threads::share(outer.div_ceil(unit), self.threads, interrupt, &|units| {
             let (mut evaluator, mut accumulators) = (Evaluator::new(&self.plan)?, self.accumulators()?);
             let new = |accumulator: &Accumulator| SmallPlanes::new(accumulator.dtype, along, inner);
@@ -151,6 +151,9 @@ impl Job<'_> {
                     // SAFETY: the caller's promise; the tiles cover the planes of the batch.
                     unsafe {
                         for start in (0..count * plane).step_by(tile) {
+                            if units.is_abandoned() {
+                                return Ok(());
+                            }
                             let len = tile.min(count * plane - start);
                             evaluator.evaluate(first * plane + start, len);
                             for (batch, output) in batches.iter_mut().zip(self.outputs) {

@@ -192,7 +192,7 @@ impl Job<'_> {
     /// As for [`crate::run`]; the scanned step has the bits of `T`.
     unsafe fn run<T: Running, const PRODUCT: bool>(&self) -> Result<()> {
         let Extents { along, inner, .. } = self.extents;
-        let threads = threads::threads_for(self.plan.program.cost().saturating_mul(2));
+        let threads = threads::threads_for(self.plan.cost.saturating_mul(2));
         // A segment's own product could overflow where the whole, after a zero say, does not.
         let may_be_cut = !PRODUCT || self.plan.program.dtype_of(self.scan.fold.value).is_integer();
         // SAFETY: the caller's promise.
@@ -283,6 +283,9 @@ impl Job<'_> {
                 unsafe {
                     let own = part(own.pointer::<T::Wide>(), 0, len);
                     for (index, running) in own.chunks_mut(tile).enumerate() {
+                        if units.is_abandoned() {
+                            return Ok(());
+                        }
                         let rows = self.tile::<T>(&mut evaluator, start + index * tile, running.len());
                         advance::<T, _, PRODUCT>(rows, self.scan.fold.skip_nan, &mut last, running, |wide| wide);
                     }

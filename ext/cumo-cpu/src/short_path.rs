@@ -28,7 +28,10 @@ pub enum Argument<'a> {
 
 /// Whether a program of this one op would not be shared among threads, and so be over in microseconds.
 pub fn is_work_for_one_thread(op: Op, on: DType, len: usize) -> bool {
-    !threads::is_worth_sharing((op.cost() as usize + 3).saturating_mul(on.size().div_ceil(4)).saturating_mul(len))
+    !op.has_order()
+        && !threads::is_worth_sharing(
+            (op.cost() as usize + 3).saturating_mul(on.size().div_ceil(4)).saturating_mul(len),
+        )
 }
 
 /// # Safety

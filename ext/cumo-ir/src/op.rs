@@ -19,6 +19,7 @@ struct Facts {
     name: &'static str,
     arity: usize,
     cost: u32,
+    has_order: bool,
     guard: Option<Guard>,
     signatures: [Option<Signature>; DType::ALL.len()],
 }
@@ -27,6 +28,9 @@ include!(concat!(env!("OUT_DIR"), "/op.rs"));
 include!(concat!(env!("OUT_DIR"), "/reduction.rs"));
 
 impl Op {
+    /// Orders are limited, since the time grows with them.
+    pub const MAX_ORDER: u32 = 1 << 20;
+
     pub fn name(self) -> &'static str {
         FACTS[self as usize].name
     }
@@ -40,6 +44,12 @@ impl Op {
     #[inline]
     pub fn cost(self) -> u32 {
         FACTS[self as usize].cost
+    }
+
+    /// Whether its first argument is an Int32 order, with which its time grows.
+    #[inline]
+    pub fn has_order(self) -> bool {
+        FACTS[self as usize].has_order
     }
 
     #[inline]

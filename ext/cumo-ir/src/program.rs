@@ -246,4 +246,19 @@ impl Program {
         };
         (self.steps.iter().map(step_cost).sum::<usize>() + self.stores.len() + 1).saturating_mul(self.size())
     }
+
+    /// [`Program::cost`] with the time that depends on values, which must not shape a GPU's kernel.
+    /// Orders that come from an array count as the greatest.
+    pub fn cost_with_values(&self) -> usize {
+        const COST_PER_ORDER: usize = 20;
+        let order = |step: &Step| match step.kind {
+            StepKind::Apply { op, args, .. } if op.has_order() => match self.steps[args[0] as usize].kind {
+                StepKind::Scalar(given) => self.scalars[given as usize].get::<i32>().unsigned_abs().min(Op::MAX_ORDER),
+                _ => Op::MAX_ORDER,
+            },
+            _ => 0,
+        };
+        let orders: usize = self.steps.iter().map(|step| order(step) as usize).sum();
+        self.cost().saturating_add(self.size().saturating_mul(orders * COST_PER_ORDER))
+    }
 }

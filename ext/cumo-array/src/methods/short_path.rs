@@ -3,17 +3,20 @@
 use std::sync::Arc;
 
 use cumo_cpu::Argument;
-use cumo_ir::{DType, Number, Op, Program, Result, Scalar, StepId, StepKind, Store, stats};
+use cumo_ir::{DType, Number, Op, Program, Result, Scalar, StepKind, Store, stats};
 
 use super::elementwise::Input;
 use crate::array::{Array, Content};
 use crate::pending::{count_structure, fusion_is_on, is_small};
 use crate::storage::{Block, Device};
 
+/// For so few elements, keeping the operands' locks costs less than sharing their blocks, and holds no one up.
+const MOST_UNDER_LOCK: usize = 16;
+
 #[derive(Clone, Copy)]
-enum Operand<'a> {
+enum Operand<B> {
     /// A block, and the offset of the first element.
-    Dense(&'a Arc<Block>, usize),
+    Dense(B, usize),
     Repeated(Scalar),
 }
 
@@ -29,7 +32,7 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     let Some(signature) = op.signature(dtype).filter(|found| found.args.iter().all(|&arg| arg == dtype)) else {
         return Ok(None);
     };
-    // Keeping the locks is cheaper than sharing the blocks. The second is only tried, so there is no deadlock.
+    // The second lock is only tried, so there is no deadlock.
     let own = first.buffer.content()?;
     let other = inputs.iter().filter_map(Input::array).find(|array| !Arc::ptr_eq(&array.buffer, &first.buffer));
     let other = other.and_then(|array| array.buffer.try_content());
@@ -46,7 +49,9 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
                     _ if !array.shape().iter().eq(first.shape()) && !is_single => return Ok(None),
                     Some(Content::Uniform(value)) => Operand::Repeated(*value),
                     Some(Content::Stored(block)) if is_single => Operand::Repeated(block.element(offset)?),
-                    Some(Content::Stored(block)) if dtype != DType::Bit || offset == 0 => Operand::Dense(block, offset),
+                    Some(Content::Stored(block)) if dtype != DType::Bit || offset == 0 => {
+                        Operand::Dense(&**block, offset)
+                    }
                     _ => return Ok(None),
                 }
             }
@@ -56,40 +61,43 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     if operands.iter().all(|operand| matches!(operand, Operand::Repeated(_))) {
         return Ok(None);
     }
-    if device != Device::Cpu {
-        let (mut program, _held) = (Program::over(&[len]), operands.map(Operand::shared));
-        let value = record(&mut program, op, dtype, &operands[..inputs.len()]);
-        // A GPU may allocate or compile first, which is too long to keep the locks for.
+    let output = if device == Device::Cpu && len <= MOST_UNDER_LOCK {
+        apply(op, dtype, &operands, Block::uninitialised(device, signature.result, len)?)
+    } else {
+        let shared = [operands[0].shared(), operands[1].shared()];
         drop((own, other));
-        // SAFETY: the blocks that it reads are held.
-        return unsafe { launch(&mut program, value, first) }.map(Some);
-    }
-    let output = Block::uninitialised(device, signature.result, len)?;
-    let args = [operands[0].argument(), operands[1].argument()];
-    // SAFETY: the arguments have the op's types, and their blocks are locked and hold `len` elements from there.
-    unsafe { cumo_cpu::apply(op, dtype, len, &args[..inputs.len()], output.address) };
-    stats::LAUNCHES.add(1);
+        let fresh = Block::uninitialised(device, signature.result, len)?;
+        if device == Device::Cpu { apply(op, dtype, &shared, fresh) } else { launch(op, dtype, &shared, fresh)? }
+    };
     Ok(Some(Array::from_block(output, first.shape())))
 }
 
-impl Operand<'_> {
+impl Operand<&Arc<Block>> {
     #[inline]
-    fn argument(&self) -> Argument<'_> {
+    fn shared(self) -> Operand<Arc<Block>> {
         match self {
-            Operand::Dense(block, offset) => Argument::Dense(block.address_of(*offset)),
-            Operand::Repeated(scalar) => Argument::Repeated(scalar),
+            Operand::Dense(block, offset) => Operand::Dense(Arc::clone(block), offset),
+            Operand::Repeated(scalar) => Operand::Repeated(scalar),
         }
-    }
-
-    fn shared(self) -> Option<Arc<Block>> {
-        if let Operand::Dense(block, _) = self { Some(Arc::clone(block)) } else { None }
     }
 }
 
+#[inline(always)]
+fn apply<B: AsRef<Block>>(op: Op, dtype: DType, operands: &[Operand<B>; 2], fresh: Block) -> Block {
+    let argument = |position: usize| match &operands[position] {
+        Operand::Dense(block, offset) => Argument::Dense(block.as_ref().address_of(*offset)),
+        Operand::Repeated(scalar) => Argument::Repeated(scalar),
+    };
+    // SAFETY: the arguments have the op's types, and their blocks are locked or shared, and hold as many from there.
+    unsafe { cumo_cpu::apply(op, dtype, fresh.len, &[argument(0), argument(1)][..op.arity()], fresh.address) };
+    stats::LAUNCHES.add(1);
+    fresh
+}
+
 #[inline(never)]
-fn record(program: &mut Program, op: Op, dtype: DType, operands: &[Operand<'_>]) -> StepId {
-    let mut args = [0; 2];
-    for (step, operand) in args.iter_mut().zip(operands) {
+fn launch(op: Op, dtype: DType, operands: &[Operand<Arc<Block>>; 2], fresh: Block) -> Result<Block> {
+    let (mut program, mut args) = (Program::over(&[fresh.len]), [0; 2]);
+    for (step, operand) in args.iter_mut().zip(&operands[..op.arity()]) {
         *step = match operand {
             Operand::Dense(block, offset) => {
                 let access = program.add_access(block.dense_access(*offset));
@@ -98,22 +106,12 @@ fn record(program: &mut Program, op: Op, dtype: DType, operands: &[Operand<'_>])
             Operand::Repeated(scalar) => program.push_scalar(*scalar),
         };
     }
-    program.push_op(op, dtype, &args[..operands.len()])
-}
-
-/// Stores a step in a new array, with the shape and the device of `like`.
-///
-/// # Safety
-/// Nothing writes or frees what the program reads.
-#[inline(never)]
-unsafe fn launch(program: &mut Program, value: StepId, like: &Array) -> Result<Array> {
-    let fresh = Block::uninitialised(like.device(), program.dtype_of(value), like.size())?;
-    let access = program.add_access(fresh.dense_access(0));
+    let (value, access) = (program.push_op(op, dtype, &args[..op.arity()]), program.add_access(fresh.dense_access(0)));
     program.stores.push(Store { value, access, displacement: None });
-    // SAFETY: the caller's promise, and it writes a new block.
-    unsafe { fresh.device.run(program, true) }?;
-    count_structure(program);
-    Ok(Array::from_block(fresh, like.shape()))
+    // SAFETY: it reads blocks that are held, and writes a new one.
+    unsafe { fresh.device.run(&mut program, true) }?;
+    count_structure(&program);
+    Ok(fresh)
 }
 
 #[inline]

@@ -109,7 +109,7 @@ impl Device {
         unsafe {
             match self.gpu()? {
                 Some(gpu) => gpu.run(program),
-                None if program.cost() < LONG_COST => cumo_cpu::run(program, &NEVER),
+                None if program.cost_with_values() < LONG_COST => cumo_cpu::run(program, &NEVER),
                 None => patience::wait_for(|interrupt| {
                     cumo_cpu::run(program, if may_be_abandoned { interrupt } else { &NEVER })
                 }),

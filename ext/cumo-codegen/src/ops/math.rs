@@ -13,7 +13,7 @@ fn hankel(name: &'static str, order: usize) -> OpRow {
 }
 
 fn bessel(name: &'static str, is_y: bool, doc: &'static str) -> OpRow {
-    let row = op(name, 2, doc).math().args(&[Type::Int32, Type::Same]).cost(SCALAR_COST);
+    let row = op(name, 2, doc).math().args(&[Type::Int32, Type::Same]).cost(SCALAR_COST).with_order();
     row.on(FLOAT, &format!("math::real::{name}(x, y)"), &format!("(T)bessel::at(x, y, {is_y})"))
 }
 

@@ -62,6 +62,8 @@ pub struct OpRow {
     pub guard: Option<Guard>,
     /// Time for one element, in additions. Back ends weigh threads and unrolling by it.
     pub cost: u32,
+    /// Its first argument is an order, and it takes a turn of a recurrence for each.
+    pub has_order: bool,
     /// A Rust test of the arguments. Floats that pass it go through `math::real::NAME_usual`, which vectorises.
     pub usual: Option<&'static str>,
     pub implementations: Vec<Implementation>,
@@ -78,6 +80,7 @@ pub fn op(name: &'static str, arity: usize, doc: &'static str) -> OpRow {
         surface: Surface::Internal,
         guard: None,
         cost: 1,
+        has_order: false,
         usual: None,
         implementations: Vec::new(),
     }
@@ -106,6 +109,10 @@ impl OpRow {
 
     pub fn cost(self, cost: u32) -> Self {
         OpRow { cost, ..self }
+    }
+
+    pub fn with_order(self) -> Self {
+        OpRow { has_order: true, ..self }
     }
 
     pub fn usual(self, test: &'static str) -> Self {

@@ -16,6 +16,8 @@ const LEAST_TILE: usize = 256;
 const PREFETCHED_BYTES: usize = 1 << 20;
 /// A fold that reads runs of this length keeps the processor's own prefetcher going.
 const STREAMED_BYTES: usize = 4096;
+/// Interrupts are seen between units of work, so one takes about 0.1 s at most, unless a single tile takes longer.
+const MAX_UNIT_COST: usize = 1 << 30;
 
 pub(super) struct PlannedStep {
     pub register: usize,
@@ -28,12 +30,22 @@ pub struct Plan<'a> {
     pub program: &'a Program,
     /// The most positions in a tile.
     pub tile: usize,
+    /// The time for the whole program, in additions.
+    pub cost: usize,
     pub(super) walks: SmallVec<[Walk; 4]>,
     pub(super) steps: SmallVec<[PlannedStep; 12]>,
     /// Tiles of up to this many positions ask for a later one.
     pub(super) longest_prefetched: usize,
     pub(super) registers: usize,
     pub(super) register_bytes: usize,
+}
+
+/// `usual`, or a lesser power of two.
+fn affordable(program: &Program, cost: usize, usual: usize) -> usize {
+    if cost <= MAX_UNIT_COST {
+        return usual;
+    }
+    usual.min(1 << (program.size() / (cost / MAX_UNIT_COST)).max(1).ilog2())
 }
 
 impl<'a> Plan<'a> {
@@ -55,7 +67,9 @@ impl<'a> Plan<'a> {
         let is_direct = is_one_loop && are_dense_for(least_run.min(program.size()));
         let folds_in_place = matches!((&program.ending, &program.steps[..]), (Ending::Reduce(_), [step]) if !is_work(&step))
             && are_dense_for(program.size());
-        let mut tile = (if is_direct || folds_in_place { DIRECT_BYTES } else { REGISTER_BYTES } / widest).max(least);
+        let (cost, tile_bytes) =
+            (program.cost_with_values(), if is_direct || folds_in_place { DIRECT_BYTES } else { REGISTER_BYTES });
+        let mut tile = affordable(program, cost, tile_bytes / widest).max(least);
         if program.has_fold_steps() {
             let row = program.extents().along;
             tile = (tile / row).max(1) * row;
@@ -69,10 +83,23 @@ impl<'a> Plan<'a> {
             _ if folds_in_place => STREAMED_BYTES / widest - 1,
             _ => tile,
         };
-        let mut plan =
-            Plan { program, tile, walks, steps: SmallVec::new(), longest_prefetched, registers: 0, register_bytes };
+        let mut plan = Plan {
+            program,
+            tile,
+            cost,
+            walks,
+            steps: SmallVec::new(),
+            longest_prefetched,
+            registers: 0,
+            register_bytes,
+        };
         plan.assign_registers();
         plan
+    }
+
+    /// The positions in a unit of work: the `usual` number, or fewer if they are very costly.
+    pub fn unit(&self, usual: usize) -> usize {
+        affordable(self.program, self.cost, usual)
     }
 
     /// The largest multiple of `unit` that fits a tile, if any does.

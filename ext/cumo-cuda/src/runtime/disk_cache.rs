@@ -129,6 +129,21 @@ mod tests {
         });
     }
 
+    /// Files in the way stop root too, which permissions would not.
+    #[test]
+    fn what_cannot_be_written_is_a_miss_and_leaves_no_draft() {
+        with_cache("unwritable", |cache, key| {
+            fs::create_dir(cache.0.join(key.file_name())).unwrap();
+            cache.write(key, b"image");
+            assert_eq!((cache.read(key), fs::read_dir(&cache.0).unwrap().count()), (None, 1));
+            fs::remove_dir_all(&cache.0).unwrap();
+            fs::write(&cache.0, "").unwrap();
+            cache.write(key, b"image");
+            assert_eq!(cache.read(key), None);
+            assert!(DiskCache::open(cache.0.join("kernels")).is_none());
+        });
+    }
+
     #[test]
     fn concurrent_writers_leave_one_whole_entry() {
         with_cache("threads", |cache, key| {

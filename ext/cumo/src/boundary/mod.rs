@@ -23,8 +23,10 @@ use rb_sys::VALUE;
 pub use waiting::{compute, compute_part};
 
 pub fn start() {
-    // A panic becomes an exception that carries its message.
-    std::panic::set_hook(Box::new(|_| {}));
+    // A panic becomes an exception that carries its message, so it is printed only on request.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
     std::sync::LazyLock::force(&call::WARNS_OF_WAITS);
     std::sync::LazyLock::force(&call::WARNS_ONCE);
     cumo_ir::patience::hurry();
