@@ -34,7 +34,7 @@ pub struct Array {
     pub(crate) view: View,
 }
 
-#[inline]
+#[inline(always)]
 fn brought_up_to_date(mut content: MutexGuard<'_, Content>) -> MutexGuard<'_, Content> {
     if let Content::Pending(node) = &*content
         && let Some(block) = node.block()
@@ -117,19 +117,19 @@ impl Array {
     }
 
     /// The shape must have passed [`extent::element_count`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_content(dtype: DType, shape: &[usize], device: Device, content: Content) -> Array {
         let view = View::dense(shape);
         let buffer = Buffer { dtype, device, len: view.layout.size(), content: content.into(), writes: 0.into() };
         Array { buffer: Arc::new(buffer), view }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn from_block(block: Block, shape: &[usize]) -> Array {
         Array::from_shared(block.shared(), shape)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn from_shared(block: Arc<Block>, shape: &[usize]) -> Array {
         debug_assert_eq!(block.len, shape.iter().product());
         Array::with_content(block.dtype, shape, block.device, Content::Stored(Held::new(block)))

@@ -1,10 +1,14 @@
 //! Where an array's elements lie, with no storage in it.
 
+use std::array;
+
 use smallvec::SmallVec;
 
-pub type Shape = SmallVec<[usize; 4]>;
+const INLINE_AXES: usize = 4;
+
+pub type Shape = SmallVec<[usize; INLINE_AXES]>;
 /// In elements, which for Bit are bits. Negative on a reversed axis, zero on a broadcast one.
-pub type Strides = SmallVec<[isize; 4]>;
+pub type Strides = SmallVec<[isize; INLINE_AXES]>;
 
 /// Element `index` lies at `offset + Σ index[axis] × strides[axis]`.
 #[derive(Debug, PartialEq, Eq)]
@@ -28,9 +32,19 @@ impl Clone for Layout {
 
 impl Layout {
     /// Row-major and dense. The shape must have passed [`crate::extent::element_count`].
-    #[inline]
+    #[inline(always)]
     pub fn contiguous(shape: &[usize]) -> Layout {
-        Layout { shape: Shape::from_slice(shape), strides: Layout::dense_strides(shape), offset: 0 }
+        if shape.len() > INLINE_AXES {
+            return Layout { shape: Shape::from_slice(shape), strides: Layout::dense_strides(shape), offset: 0 };
+        }
+        // Loops of a fixed length stay in registers, which every new small array gains by.
+        let extents: [usize; INLINE_AXES] = array::from_fn(|axis| shape.get(axis).copied().unwrap_or(1));
+        let strides = array::from_fn(|axis| extents[axis + 1..].iter().map(|&extent| extent.max(1) as isize).product());
+        Layout {
+            shape: Shape::from_buf_and_len(extents, shape.len()),
+            strides: Strides::from_buf_and_len(strides, shape.len()),
+            offset: 0,
+        }
     }
 
     #[inline]

@@ -79,26 +79,35 @@ static DATA_TYPE: LazyLock<DataType> = LazyLock::new(|| {
 });
 
 impl Object {
-    #[inline]
-    fn wrap(class: Value, kind: Kind, array: Option<Array>, owner: Value) -> Value {
-        let (array, literal) = (UnsafeCell::new(array), Cell::new(None));
-        let object = Object {
+    #[inline(always)]
+    fn new(kind: Kind, array: Option<Array>, owner: Value) -> Box<Object> {
+        Box::new(Object {
             kind,
-            array,
+            array: UnsafeCell::new(array),
             owner: owner.as_raw().into(),
             is_inplace: false.into(),
             is_byte_swapped: false.into(),
             filled_from_frozen: Cell::new(None),
             marked_axes: Cell::default(),
-            literal,
-        };
+            literal: Cell::new(None),
+        })
+    }
+
+    #[inline]
+    fn into_wrapper(self: Box<Object>, class: Value) -> Value {
+        let owner = self.owner.get();
         // SAFETY: the data type's functions take an `Object`.
         let wrapper = value(unsafe {
-            rb_sys::rb_data_typed_object_wrap(class.as_raw(), Box::into_raw(Box::new(object)).cast(), &DATA_TYPE.0)
+            rb_sys::rb_data_typed_object_wrap(class.as_raw(), Box::into_raw(self).cast(), &DATA_TYPE.0)
         });
         // The allocation may have run the collector, which sees the owner only while it is on the stack.
         std::hint::black_box(owner);
         wrapper
+    }
+
+    #[inline]
+    fn wrap(class: Value, kind: Kind, array: Option<Array>, owner: Value) -> Value {
+        Object::new(kind, array, owner).into_wrapper(class)
     }
 
     pub fn blank(class: Value, kind: Kind) -> Value {
@@ -108,7 +117,19 @@ impl Object {
     /// A new array, in its dtype's class.
     #[inline]
     pub fn numeric(array: Array) -> Value {
-        Object::wrap(classes().of(array.dtype()), Kind::Numeric(array.dtype()), Some(array), nil())
+        Object::boxed(array).into_numeric()
+    }
+
+    /// The half of [`Object::numeric`] that does not call Ruby.
+    #[inline(always)]
+    pub fn boxed(array: Array) -> Box<Object> {
+        Object::new(Kind::Numeric(array.dtype()), Some(array), nil())
+    }
+
+    #[inline]
+    pub fn into_numeric(self: Box<Object>) -> Value {
+        let Kind::Numeric(dtype) = self.kind else { unreachable!("it was boxed with numbers") };
+        self.into_wrapper(classes().of(dtype))
     }
 
     #[inline]

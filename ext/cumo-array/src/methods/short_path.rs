@@ -21,7 +21,7 @@ enum Operand<B> {
 }
 
 /// The result, if the op would not wait anyway and the inputs are stored, dense, and of one shape and dtype.
-#[inline]
+#[inline(always)]
 pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     let Some(first) = inputs.iter().filter_map(Input::array).max_by_key(|array| array.ndim()) else { return Ok(None) };
     let (dtype, len, device) = (first.dtype(), first.size(), first.device());

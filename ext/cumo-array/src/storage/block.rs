@@ -31,7 +31,7 @@ pub struct Block {
 
 impl Block {
     /// The caller writes every element before anything reads it.
-    #[inline]
+    #[inline(always)]
     pub fn uninitialised(device: Device, dtype: DType, len: usize) -> Result<Block> {
         let bytes = extent::byte_count(dtype, len)?;
         let (address, memory) = match device.gpu()? {
@@ -56,7 +56,7 @@ impl Block {
     }
 
     /// Hands it over to arrays, once it has been written.
-    #[inline]
+    #[inline(always)]
     pub fn shared(self) -> Arc<Block> {
         stats::ALLOCATED_BYTES.add(self.bytes);
         Arc::new(self)

@@ -23,7 +23,7 @@ pub struct View {
 }
 
 impl View {
-    #[inline]
+    #[inline(always)]
     pub fn dense(shape: &[usize]) -> View {
         View { layout: Layout::contiguous(shape), terms: Vec::new() }
     }

@@ -80,7 +80,7 @@ fn heap_layout(bytes: usize) -> Option<Layout> {
 }
 
 impl Memory {
-    #[inline]
+    #[inline(always)]
     pub fn allocate(wanted: usize) -> Result<Memory> {
         let is_from_arena = wanted > small::LARGEST && is_pooled();
         let allocated = extent::padded_size(wanted, if is_from_arena { LINE_BYTES } else { 16 }).and_then(|bytes| {

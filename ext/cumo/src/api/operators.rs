@@ -47,7 +47,7 @@ pub fn with_objects(call: Call<'_>) -> Outcome<Option<Value>> {
 pub fn apply(call: Call<'_>, op: Op) -> Outcome<Value> {
     let object = Object::expect(call.receiver)?;
     if let Some(result) = at_once(op, object, call.arguments) {
-        return compute(|| Ok(())).map(|()| Object::numeric(result));
+        return compute(|| Ok(())).map(|()| result.into_numeric());
     }
     let (array, is_unary) = (object.array()?, op.arity() == 1);
     if is_unary {
@@ -70,25 +70,33 @@ pub fn apply(call: Call<'_>, op: Op) -> Outcome<Value> {
 
 /// The commonest small ops, on the arrays where they lie. Whatever fails here fails again, and properly, later.
 #[inline]
-fn at_once(op: Op, object: Handle<'_>, arguments: &[Value]) -> Option<Array> {
+fn at_once(op: Op, object: Handle<'_>, arguments: &[Value]) -> Option<Box<Object>> {
     let is_plain = |object: &Handle<'_>| {
         matches!(object.kind, Kind::Numeric(dtype) if dtype != DType::Bit)
             && !object.is_inplace.get()
             && object.literal.get().is_none()
     };
-    let now = |inputs: &[Input<'_>]| elementwise_now(op, inputs).ok().flatten();
     let with = |array: &Array| match (op.arity(), arguments) {
-        (1, []) => now(&[Input::Array(array)]),
+        (1, []) => boxed_now(op, &[Input::Array(array)]),
         (2, &[given]) => match numbers::plain_number(given) {
-            Some(number) => now(&[Input::Array(array), Input::Number(number)]),
+            Some(number) => boxed_now(op, &[Input::Array(array), Input::Number(number)]),
             None => Object::of(given)
                 .filter(is_plain)?
-                .peek(|other| now(&[Input::Array(array), Input::Array(other)]))
+                .peek(|other| boxed_now(op, &[Input::Array(array), Input::Array(other)]))
                 .ok()?,
         },
         _ => None,
     };
     is_plain(&object).then(|| object.peek(with).ok().flatten())?
+}
+
+/// Boxed at once, since moving an array from frame to frame takes a tenth of a small op's time.
+#[inline(never)]
+fn boxed_now(op: Op, inputs: &[Input<'_>]) -> Option<Box<Object>> {
+    match elementwise_now(op, inputs) {
+        Ok(Some(result)) => Some(Object::boxed(result)),
+        _ => None,
+    }
 }
 
 /// Logic takes any real number for a Bit, and a comparison takes it as it is.
