@@ -5,7 +5,8 @@ use std::{ptr, slice};
 use cumo_ir::{AccessId, Algorithm, DType, Fold, Result, StepId, StepKind, Store, Stream};
 use smallvec::SmallVec;
 
-use super::plan::Plan;
+use super::lookahead::Lookahead;
+use super::plan::{Plan, is_work};
 use super::transfer;
 use super::walk::Walk;
 use crate::folds::RowFolder;
@@ -32,8 +33,7 @@ pub struct Evaluator<'a> {
     row_folders: Vec<(StepId, RowFolder)>,
     start: usize,
     len: usize,
-    /// Where the tile after the next is likely to start.
-    upcoming: Option<usize>,
+    lookahead: Lookahead,
 }
 
 impl<'a> Evaluator<'a> {
@@ -49,7 +49,7 @@ impl<'a> Evaluator<'a> {
         }
         let nothing = Values { start: ptr::null_mut(), len: 0, all_same: false, phase: 0 };
         let values = SmallVec::from_elem(nothing, program.steps.len());
-        Ok(Evaluator { plan, memory, values, row_folders, start: 0, len: 0, upcoming: None })
+        Ok(Evaluator { plan, memory, values, row_folders, start: 0, len: 0, lookahead: Lookahead::default() })
     }
 
     /// Computes all steps for the positions `start..start + len`, and makes the program's stores.
@@ -60,13 +60,14 @@ impl<'a> Evaluator<'a> {
     pub unsafe fn evaluate(&mut self, start: usize, len: usize) {
         debug_assert!(len > 0 && len <= self.plan.tile && start + len <= self.plan.program.size());
         let program = self.plan.program;
-        let upcoming = start.checked_sub(self.start).and_then(|leap| leap.checked_mul(2)?.checked_add(start));
-        self.upcoming =
-            upcoming.filter(|&upcoming| len <= self.plan.longest_prefetched && upcoming < program.size() - len);
+        self.look_ahead(start, len);
         (self.start, self.len) = (start, len);
         // SAFETY: the caller's promise.
         unsafe {
             for step in 0..program.steps.len() {
+                if is_work(&program.steps[step]) {
+                    self.lookahead.fetch_share();
+                }
                 self.values[step] = self.compute(step);
             }
             for store in &program.stores {
@@ -103,13 +104,28 @@ impl<'a> Evaluator<'a> {
         (stride == 1 && dtype != DType::Bit).then(|| block.wrapping_offset(offset * dtype.size() as isize))
     }
 
-    /// The processor's own prefetcher rests while steps work in registers. Asking ahead doubled the speed of chains.
+    /// Takes it that tiles go on as far apart as this one is from the last.
     #[inline]
-    fn prefetch(&self, access: AccessId, dtype: DType) {
-        let (block, walk) = self.block(access);
-        let is_streamed = |_: &usize| dtype != DType::Bit && walk.period().is_none() && walk.row_stride() != 0;
-        if let Some(upcoming) = self.upcoming.filter(is_streamed) {
-            transfer::prefetch(dtype, block, walk, upcoming, self.len);
+    fn look_ahead(&mut self, start: usize, len: usize) {
+        let (program, shares) = (self.plan.program, self.plan.working_steps);
+        self.lookahead.clear();
+        // With few steps, the next tile comes too soon.
+        let tiles_ahead = if shares > 1 { 1 } else { 2 };
+        let upcoming = start.checked_sub(self.start).and_then(|leap| leap.checked_mul(tiles_ahead)?.checked_add(start));
+        let Some(upcoming) = upcoming.filter(|&at| len <= self.plan.longest_prefetched && at < program.size() - len)
+        else {
+            return;
+        };
+        let loads = program.steps.iter().filter_map(|step| match step.kind {
+            StepKind::Load(access) => Some((access, step.dtype)),
+            _ => None,
+        });
+        let stores = program.stores.iter().filter(|store| store.displacement.is_none());
+        for (access, dtype) in loads.chain(stores.map(|store| (store.access, program.dtype_of(store.value)))) {
+            let (block, walk) = self.block(access);
+            if dtype != DType::Bit && walk.period().is_none() && walk.row_stride() != 0 {
+                self.lookahead.add(block, dtype.size(), walk, [upcoming, len], shares);
+            }
         }
     }
 
@@ -163,7 +179,6 @@ impl<'a> Evaluator<'a> {
         if phase == Some(earlier.phase) && covers_tile {
             return earlier;
         }
-        self.prefetch(access, dtype);
         // SAFETY: the caller's promise.
         let values = unsafe {
             match walk.as_run(self.start, self.len) {
@@ -271,9 +286,6 @@ impl<'a> Evaluator<'a> {
     unsafe fn store(&mut self, store: &Store) {
         let (dtype, (block, walk)) = (self.plan.program.dtype_of(store.value), self.block(store.access));
         let tile = self.dense(store.value);
-        if store.displacement.is_none() {
-            self.prefetch(store.access, dtype);
-        }
         // SAFETY: the caller's promise.
         unsafe {
             match (store.displacement, self.dense_place(store.access, dtype)) {

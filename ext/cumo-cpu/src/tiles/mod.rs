@@ -1,6 +1,7 @@
 //! Evaluating a program's steps for a tile: a run of the iteration space that is short enough to stay in the cache.
 
 mod evaluator;
+mod lookahead;
 mod plan;
 pub mod transfer;
 mod transposition;

@@ -1,15 +1,17 @@
 //! What is decided once for a program: the size of its tiles, and each step's kernel and register.
 
-use cumo_ir::{AccessId, DType, Ending, Program, StepId, StepKind};
+use cumo_ir::{AccessId, DType, Ending, Program, Step, StepId, StepKind};
 use smallvec::SmallVec;
 
 use super::walk::Walk;
 use crate::kernels::{self, Kernels};
 
-/// The size of a register. Twice this made a chain over arrays in memory a third slower, and half of it no faster.
-const REGISTER_BYTES: usize = 2048;
+/// The size of a register. Half of this made chains over arrays in memory a tenth slower, and twice this no faster.
+const REGISTER_BYTES: usize = 4096;
 /// The tile of a program that needs no registers, where nothing has to stay in L1.
 const DIRECT_BYTES: usize = 16 << 10;
+/// Its rows are at least this long.
+const LEAST_DIRECT_BYTES: usize = 2048;
 /// Folds and scans count on a tile holding one of their lines.
 const LEAST_TILE: usize = 256;
 /// A smaller program is likely to find its blocks in the cache.
@@ -36,8 +38,15 @@ pub struct Plan<'a> {
     pub(super) steps: SmallVec<[PlannedStep; 12]>,
     /// Tiles of up to this many positions ask for a later one.
     pub(super) longest_prefetched: usize,
+    /// The steps that are neither loads nor scalars.
+    pub(super) working_steps: usize,
     pub(super) registers: usize,
     pub(super) register_bytes: usize,
+}
+
+#[inline]
+pub(super) fn is_work(step: &Step) -> bool {
+    !matches!(step.kind, StepKind::Load(_) | StepKind::Scalar(_))
 }
 
 /// `usual`, or a lesser power of two.
@@ -57,15 +66,15 @@ impl<'a> Plan<'a> {
         let widest = program.steps.iter().map(|step| step.dtype.size()).max().unwrap_or(1);
         let walks: SmallVec<[Walk; 4]> =
             program.accesses.iter().map(|access| Walk::new(&program.shape, access.offset, &access.strides)).collect();
-        let is_work = |step: &&cumo_ir::Step| !matches!(step.kind, StepKind::Load(_) | StepKind::Scalar(_));
-        let is_one_loop = program.steps.iter().filter(is_work).count() <= program.stores.len().min(1)
+        let working_steps = program.steps.iter().filter(|step| is_work(step)).count();
+        let is_one_loop = working_steps <= program.stores.len().min(1)
             && program.extents().inner * usize::from(program.ending != Ending::Stores) <= 1;
         let are_dense_for = |len: usize| walks.iter().all(|walk| matches!(walk.as_run(0, len), Some((_, 1))));
-        // Such tiles stop at the ends of long rows, and `memmove` is at its best on more than a register's worth.
+        // Such tiles stop at the ends of long rows, and `memmove` is at its best on long runs.
         let goes_by_rows = program.ending == Ending::Stores && !program.has_fold_steps();
-        let least_run = if goes_by_rows { (REGISTER_BYTES / widest).max(least) } else { usize::MAX };
+        let least_run = if goes_by_rows { (LEAST_DIRECT_BYTES / widest).max(least) } else { usize::MAX };
         let is_direct = is_one_loop && are_dense_for(least_run.min(program.size()));
-        let folds_in_place = matches!((&program.ending, &program.steps[..]), (Ending::Reduce(_), [step]) if !is_work(&step))
+        let folds_in_place = matches!((&program.ending, &program.steps[..]), (Ending::Reduce(_), [step]) if !is_work(step))
             && are_dense_for(program.size());
         let (cost, tile_bytes) =
             (program.cost_with_values(), if is_direct || folds_in_place { DIRECT_BYTES } else { REGISTER_BYTES });
@@ -90,6 +99,7 @@ impl<'a> Plan<'a> {
             walks,
             steps: SmallVec::new(),
             longest_prefetched,
+            working_steps,
             registers: 0,
             register_bytes,
         };

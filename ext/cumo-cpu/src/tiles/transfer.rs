@@ -9,7 +9,6 @@ use cumo_ir::DType;
 use super::transposition::{self, Rows};
 use super::walk::{Run, Sheet, Walk};
 use crate::bits;
-use crate::memory::{self, Cache, LINE_BYTES};
 
 /// One word, which vectorises better than two halves do.
 #[derive(Clone, Copy)]
@@ -181,23 +180,6 @@ pub unsafe fn rearrange(dtype: DType, tile: *const u8, target: *mut u8, walk: &W
             }
         }
     }))
-}
-
-/// Asks for the dense runs of a tile to be brought into the L2 cache. It reads nothing, so any address will do.
-#[inline]
-pub fn prefetch(dtype: DType, block: *const u8, walk: &Walk, start: usize, len: usize) {
-    let size = dtype.size() as isize;
-    let fetch = |offset: isize, stride: isize, len: usize| {
-        if stride != 0 && stride.unsigned_abs() * dtype.size() <= LINE_BYTES {
-            let (lowest, bytes) =
-                (offset + stride.min(0) * (len as isize - 1), len * stride.unsigned_abs() * dtype.size());
-            memory::prefetch(Cache::L2, block.wrapping_offset(lowest * size) as usize, bytes);
-        }
-    };
-    match walk.as_run(start, len) {
-        Some((offset, stride)) => fetch(offset, stride, len),
-        None => walk.for_each_run(start, len, |run| fetch(run.offset, run.stride, run.len)),
-    }
 }
 
 /// Writes the offsets of a walk.
