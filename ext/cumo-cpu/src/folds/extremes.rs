@@ -5,9 +5,12 @@ use std::marker::PhantomData;
 use cumo_ir::DType;
 
 use super::folder::{Folder, MAX_PARTS, Outcome, Rule, State};
+use crate::memory::{self, Cache};
 
 /// A run is searched for its extreme in chunks of this size, and one chunk then for the position.
 const CHUNK_BYTES: usize = 2048;
+/// A run this long is read from its array, and the search leaves too few loads in flight to keep up with memory.
+const PREFETCHED_BYTES: usize = 8192;
 const GROUP: usize = 32;
 
 pub trait Ordered: Copy + Default + PartialOrd {
@@ -101,6 +104,9 @@ impl<T: Ordered, const LARGEST: bool, const SKIP_NAN: bool, const P: bool> Rule 
     fn add_run(state: State<T>, run: &[T], first: i64) -> State<T> {
         let (chunk_len, mut best, mut start) = (CHUNK_BYTES / size_of::<T>(), Self::rank(state.parts[0]), None);
         for (index, chunk) in run.chunks(chunk_len).enumerate() {
+            if size_of_val(run) >= PREFETCHED_BYTES {
+                memory::prefetch(Cache::L2, chunk.as_ptr() as usize + 2 * CHUNK_BYTES, CHUNK_BYTES);
+            }
             let own = chunk.iter().fold(best, |best, &x| Self::better(best, Self::rank(x)));
             if own != best {
                 (best, start) = (own, Some(index * chunk_len));

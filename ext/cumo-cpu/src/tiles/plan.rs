@@ -8,10 +8,10 @@ use crate::kernels::{self, Kernels};
 
 /// The size of a register. Half of this made chains over arrays in memory a tenth slower, and twice this no faster.
 const REGISTER_BYTES: usize = 4096;
+/// The same where there are no steps to spread prefetches over.
+const SHORT_REGISTER_BYTES: usize = 2048;
 /// The tile of a program that needs no registers, where nothing has to stay in L1.
 const DIRECT_BYTES: usize = 16 << 10;
-/// Its rows are at least this long.
-const LEAST_DIRECT_BYTES: usize = 2048;
 /// Folds and scans count on a tile holding one of their lines.
 const LEAST_TILE: usize = 256;
 /// A smaller program is likely to find its blocks in the cache.
@@ -72,12 +72,16 @@ impl<'a> Plan<'a> {
         let are_dense_for = |len: usize| walks.iter().all(|walk| matches!(walk.as_run(0, len), Some((_, 1))));
         // Such tiles stop at the ends of long rows, and `memmove` is at its best on long runs.
         let goes_by_rows = program.ending == Ending::Stores && !program.has_fold_steps();
-        let least_run = if goes_by_rows { (LEAST_DIRECT_BYTES / widest).max(least) } else { usize::MAX };
+        let least_run = if goes_by_rows { (SHORT_REGISTER_BYTES / widest).max(least) } else { usize::MAX };
         let is_direct = is_one_loop && are_dense_for(least_run.min(program.size()));
         let folds_in_place = matches!((&program.ending, &program.steps[..]), (Ending::Reduce(_), [step]) if !is_work(step))
             && are_dense_for(program.size());
-        let (cost, tile_bytes) =
-            (program.cost_with_values(), if is_direct || folds_in_place { DIRECT_BYTES } else { REGISTER_BYTES });
+        let tile_bytes = match working_steps {
+            _ if is_direct || folds_in_place => DIRECT_BYTES,
+            0 | 1 => SHORT_REGISTER_BYTES,
+            _ => REGISTER_BYTES,
+        };
+        let cost = program.cost_with_values();
         let mut tile = affordable(program, cost, tile_bytes / widest).max(least);
         if program.has_fold_steps() {
             let row = program.extents().along;
