@@ -10,8 +10,8 @@ use crate::array::{Array, Content};
 use crate::pending::{count_structure, fusion_is_on, is_small};
 use crate::storage::{Block, Device};
 
-/// For so few elements, keeping the operands' locks costs less than sharing their blocks, and holds no one up.
-const MOST_UNDER_LOCK: usize = 16;
+/// For so few additions, keeping the operands' locks costs less than sharing their blocks, and holds no one up.
+const MOST_UNDER_LOCK: usize = 1024;
 
 #[derive(Clone, Copy)]
 enum Operand<B> {
@@ -61,7 +61,7 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     if operands.iter().all(|operand| matches!(operand, Operand::Repeated(_))) {
         return Ok(None);
     }
-    let output = if device == Device::Cpu && len <= MOST_UNDER_LOCK {
+    let output = if device == Device::Cpu && len * op.cost() as usize <= MOST_UNDER_LOCK {
         apply(op, dtype, &operands, Block::uninitialised(device, signature.result, len)?)
     } else {
         let shared = [operands[0].shared(), operands[1].shared()];
