@@ -2,7 +2,7 @@
 # frozen_string_literal: true
 
 # How the time and the memory of each workload grow when its arrays go from 200 MB to 2 GB. It needs 22 GB, and
-# half an hour on a small CPU.
+# up to half an hour on a small CPU.
 #
 #   ruby bench/scaling.rb [WORKLOAD...]
 
