@@ -13,7 +13,7 @@ class InterruptsTest < CumoTest
   end
 
   # Each would take a minute or more.
-  %w[reduction elementwise scan high_order high_orders cast svd].each do |kind|
+  %w[reduction elementwise scan high_order high_orders transposed cast svd].each do |kind|
     define_method("test_a_timeout_stops_#{kind}_and_leaves_its_input") do
       output = long_work(kind, <<~RUBY)
         before, start = input.sum.to_f, Time.now

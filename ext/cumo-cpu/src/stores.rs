@@ -1,6 +1,6 @@
 //! Programs that end in stores.
 
-use cumo_ir::interrupt::{Interrupt, NEVER};
+use cumo_ir::interrupt::Interrupt;
 use cumo_ir::{Program, Result, Shape};
 
 use crate::threads;
@@ -26,8 +26,7 @@ pub unsafe fn run(program: &Program, interrupt: &Interrupt) -> Result<()> {
         match program.transposed_axis(SQUARE) {
             Some(axis) => in_squares(&program, axis).iter().try_for_each(|part| {
                 // A whole square at a time, so that both of its sides cover whole cache lines.
-                let plan = Plan::with_least_tile(part, SQUARE * SQUARE);
-                run_in_order(&plan, if part.size() * 2 > program.size() { interrupt } else { &NEVER })
+                run_in_order(&Plan::with_least_tile(part, SQUARE * SQUARE), interrupt)
             }),
             None => run_in_order(&Plan::new(&program), interrupt),
         }
