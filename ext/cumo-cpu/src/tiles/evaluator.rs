@@ -116,16 +116,9 @@ impl<'a> Evaluator<'a> {
         else {
             return;
         };
-        let loads = program.steps.iter().filter_map(|step| match step.kind {
-            StepKind::Load(access) => Some((access, step.dtype)),
-            _ => None,
-        });
-        let stores = program.stores.iter().filter(|store| store.displacement.is_none());
-        for (access, dtype) in loads.chain(stores.map(|store| (store.access, program.dtype_of(store.value)))) {
+        for &(access, dtype) in &self.plan.streamed {
             let (block, walk) = self.block(access);
-            if dtype != DType::Bit && walk.period().is_none() && walk.row_stride() != 0 {
-                self.lookahead.add(block, dtype.size(), walk, [upcoming, len], shares);
-            }
+            self.lookahead.add(block, dtype.size(), walk, [upcoming, len], shares);
         }
     }
 

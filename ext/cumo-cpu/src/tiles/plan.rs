@@ -38,6 +38,8 @@ pub struct Plan<'a> {
     pub(super) steps: SmallVec<[PlannedStep; 12]>,
     /// Tiles of up to this many positions ask for a later one.
     pub(super) longest_prefetched: usize,
+    /// The accesses that they ask for.
+    pub(super) streamed: SmallVec<[(AccessId, DType); 8]>,
     /// The steps that are neither loads nor scalars.
     pub(super) working_steps: usize,
     pub(super) registers: usize,
@@ -47,6 +49,20 @@ pub struct Plan<'a> {
 #[inline]
 pub(super) fn is_work(step: &Step) -> bool {
     !matches!(step.kind, StepKind::Load(_) | StepKind::Scalar(_))
+}
+
+/// The loads and stores that move on through memory from tile to tile.
+fn streamed(program: &Program, walks: &[Walk]) -> SmallVec<[(AccessId, DType); 8]> {
+    let loads = program.steps.iter().filter_map(|step| match step.kind {
+        StepKind::Load(access) => Some((access, step.dtype)),
+        _ => None,
+    });
+    let stores = program.stores.iter().filter(|store| store.displacement.is_none());
+    let moves_on = |&(access, dtype): &(AccessId, DType)| {
+        let walk = &walks[access as usize];
+        dtype != DType::Bit && walk.period().is_none() && walk.row_stride() != 0
+    };
+    loads.chain(stores.map(|store| (store.access, program.dtype_of(store.value)))).filter(moves_on).collect()
 }
 
 /// `usual`, or a lesser power of two.
@@ -96,6 +112,7 @@ impl<'a> Plan<'a> {
             _ if folds_in_place => STREAMED_BYTES / widest - 1,
             _ => tile,
         };
+        let streamed = if longest_prefetched > 0 { streamed(program, &walks) } else { SmallVec::new() };
         let mut plan = Plan {
             program,
             tile,
@@ -103,6 +120,7 @@ impl<'a> Plan<'a> {
             walks,
             steps: SmallVec::new(),
             longest_prefetched,
+            streamed,
             working_steps,
             registers: 0,
             register_bytes,

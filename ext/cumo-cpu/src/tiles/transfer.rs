@@ -51,9 +51,11 @@ unsafe fn copy<T: Copy>(from: *const T, from_step: isize, to: *mut T, to_step: i
             }
             (-1 | 2..=4, 1) | (1, -1) if len >= SHORTEST_SHUFFLED => {
                 let shuffle = best_build!(shuffle<T: Copy>(from: *const T, step: isize, to: *mut T, len: usize));
-                match len as isize - 1 {
-                    last if to_step == -1 => shuffle(from.offset(last), -1, to.offset(-last), len),
-                    _ => shuffle(from, from_step, to, len),
+                if to_step == -1 {
+                    // Writing backwards is reading backwards from the other end.
+                    shuffle(from.add(len - 1), -1, to.sub(len - 1), len)
+                } else {
+                    shuffle(from, from_step, to, len)
                 }
             }
             _ => copy_each(from, from_step, to, to_step, len),
