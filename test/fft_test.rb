@@ -69,6 +69,14 @@ class FftTest < CumoTest
     end
   end
 
+  def test_real_input_may_start_at_an_odd_element
+    [SFloat, DFloat].product([[64], [3, 10], [2, 3, 5]]) do |type, shape|
+      view = type.new(shape.inject(:*) + 1).rand.tap { Cumo.synchronize(_1) }[1..].send(:in_shape, shape)
+
+      assert_equal FFT.rfftn(type.cast(view.to_a)), FFT.rfftn(view)
+    end
+  end
+
   def test_integers_and_ruby_arrays_are_transformed_in_double_precision
     assert_array DComplex[3, -1], FFT.fft([1, 2])
     assert_array DComplex[1, -1], FFT.fft(Bit[0, 1])

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::Mutex;
 
 use cumo_ir::routines::{Fft, Transform};
-use cumo_ir::{DType, Result, bail, blocking};
+use cumo_ir::{Address, DType, Result, bail, blocking};
 
 use crate::Gpu;
 use crate::runtime::library::Library;
@@ -92,9 +92,10 @@ pub unsafe fn run(gpu: &'static Gpu, job: &Fft) -> Result<()> {
     };
     plans.push(entry);
     let work_area = gpu.allocate(bytes)?;
-    // A transform to real numbers overwrites its input.
+    // A transform to real numbers overwrites its input, and even a real input must be aligned as a complex element is.
+    let needs_copy = job.transform == Transform::ToReal || job.input % job.dtype.size() as Address != 0;
     let input_bytes = job.outer * job.bytes()[0];
-    let copy = (job.transform == Transform::ToReal).then(|| gpu.allocate(input_bytes)).transpose()?;
+    let copy = needs_copy.then(|| gpu.allocate(input_bytes)).transpose()?;
     // SAFETY: the caller's promise; the types are those of cuFFT's header, and the plans are locked.
     unsafe {
         if plans.len() > MAX_PLANS {
