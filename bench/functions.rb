@@ -62,19 +62,19 @@ WORKLOADS = {
   "det_3x3" => [-> { Linalg.det(small) }, "la.det(small)"],
   "slogdet_3x3" => [-> { Linalg.slogdet(small) }, "la.slogdet(small)"],
   "cholesky_3x3" => [-> { Linalg.cholesky(small, uplo: "L") }, "la.cholesky(small)"],
-  "qr_3x3" => [-> { Linalg.qr(small) }, "la.qr(small)"],
-  "eigh_3x3" => [-> { Linalg.eigh(small).reverse }, "la.eigh(small)[::-1]"],
-  "svd_3x3" => [-> { Linalg.svd(small).reverse }, "la.svd(small)[1]"],
-  "pinv_3x3" => [-> { Linalg.pinv(small) }, "la.pinv(small)"],
+  "qr_3x3" => [-> { Linalg.qr(some(1000, small)) }, "la.qr(some(1000, small))"],
+  "eigh_3x3" => [-> { Linalg.eigh(some(10_000, small)).reverse }, "la.eigh(some(10_000, small))[::-1]"],
+  "svd_3x3" => [-> { Linalg.svd(some(10_000, small)).reverse }, "la.svd(some(10_000, small))[1]"],
+  "pinv_3x3" => [-> { Linalg.pinv(some(10_000, small)) }, "la.pinv(some(10_000, small))"],
   "solve_32x32" => [-> { Linalg.solve(wide, wide[false, 0..0].abs) }, "la.solve(wide, abs(wide[..., :1]))"],
   "inv_32x32" => [-> { Linalg.inv(wide) }, "la.inv(wide)"],
   "det_32x32" => [-> { Linalg.det(wide) }, "la.det(wide)"],
   "slogdet_32x32" => [-> { Linalg.slogdet(wide) }, "la.slogdet(wide)"],
   "cholesky_32x32" => [-> { Linalg.cholesky(wide, uplo: "L") }, "la.cholesky(wide)"],
-  "qr_32x32" => [-> { Linalg.qr(wide) }, "la.qr(wide)"],
-  "eigh_32x32" => [-> { Linalg.eigh(wide).reverse }, "la.eigh(wide)[::-1]"],
-  "svd_32x32" => [-> { Linalg.svd(wide).reverse }, "la.svd(wide)[1]"],
-  "pinv_32x32" => [-> { Linalg.pinv(wide) }, "la.pinv(wide)"],
+  "qr_32x32" => [-> { Linalg.qr(some(1000, wide)) }, "la.qr(some(1000, wide))"],
+  "eigh_32x32" => [-> { Linalg.eigh(some(10_000, wide)).reverse }, "la.eigh(some(10_000, wide))[::-1]"],
+  "svd_32x32" => [-> { Linalg.svd(some(10_000, wide)).reverse }, "la.svd(some(10_000, wide))[1]"],
+  "pinv_32x32" => [-> { Linalg.pinv(some(10_000, wide)) }, "la.pinv(some(10_000, wide))"],
   "schur" => [-> { Linalg.schur(shifted)[0].diagonal.sort }, "np.sort(linalg.schur(shifted)[0].diagonal())"],
   "sqrtm" => [-> { Linalg.sqrtm(shifted) }, "linalg.sqrtm(shifted)"],
   "logm" => [-> { Linalg.logm(shifted) }, "linalg.logm(shifted)"],
@@ -90,6 +90,9 @@ WORKLOADS = {
 }.freeze
 # These use the host on any device.
 ON_HOST = %w[schur sqrtm logm sparse_solve].freeze
+
+# CuPy decomposes some stacks one matrix at a time, which would take minutes. So on a GPU both sides take fewer.
+def some(count, stack) = Cumo.device == "cpu" ? stack : stack[0...[count, stack.shape[0]].min, false]
 
 def definite(factors) = factors.dot(factors.swapaxes(1, 2)) + Cumo::DFloat.eye(factors.shape[1])
 
@@ -110,6 +113,15 @@ def grid_of(count)
   Sparse.from_diagonals({ 0 => 4.05, 1 => coupling, -1 => coupling, side => -1, -side => -1 }, shape: [count] * 2)
 end
 
+def comparison(ours, theirs)
+  return unless theirs
+  return "the peer raised #{theirs.failure}" if theirs.failure
+
+  ratio = format("%10.2f %7.2fx", theirs.seconds * 1e3, theirs.seconds / ours.seconds)
+  ours.agrees_with?(theirs) ? ratio : "#{ratio}, but the results differ"
+end
+
+$stdout.sync = true
 is_gpu = Cumo.device != "cpu"
 random = Cumo::Random::Generator.new(seed: 1)
 inputs = dense_inputs(is_gpu ? 4000 : 1000, random)
@@ -126,9 +138,7 @@ Dir.mktmpdir("cumo-bench") do |directory|
       # All results are computed, and the last is compared.
       ours = Bench::Measurement.of(seconds:) { [scope.instance_exec(&work)].flatten.tap { Cumo.synchronize(_1) }.last }
       theirs = peers.measure(expression).values.first
-      warn "the results of #{name} differ" if theirs && !ours.agrees_with?(theirs)
-      ratio = theirs && format("%10.2f %7.2fx", theirs.seconds * 1e3, theirs.seconds / ours.seconds)
-      puts format("%-18s %10.2f %s", name, ours.seconds * 1e3, ratio)
+      puts format("%-18s %10.2f %s", name, ours.seconds * 1e3, comparison(ours, theirs))
     end
   end
 end

@@ -38,6 +38,10 @@ def put(array, indices):
     return copy
 
 
+def some(count, stack):
+    return stack if device == "cpu" else stack[:count]
+
+
 def iterated(solver, matrix, b):
     return solver(matrix, b, **{"rtol" if "rtol" in inspect.signature(solver).parameters else "tol": 1e-5})[0]
 
@@ -61,7 +65,6 @@ print(json.dumps([peer]), flush=True)
 for line in sys.stdin:
     try:
         answer = {peer: measure(json.loads(line)[0])}
-    except (AttributeError, ImportError, NotImplementedError) as error:
-        print(f"{peer} lacks this: {error}", file=sys.stderr)
-        answer = {}
+    except Exception as error:
+        answer = {peer: {"failure": f"{type(error).__name__}: {error}".splitlines()[0]}}
     print(json.dumps(answer), flush=True)

@@ -4,8 +4,8 @@ require "json"
 require "open3"
 
 module Bench
-  # A median time, and enough of the result to tell whether two sides computed the same.
-  Measurement = Struct.new(:seconds, :digest, keyword_init: true) do
+  # A median time, and enough of the result to tell whether two sides computed the same; or what a peer raised.
+  Measurement = Struct.new(:seconds, :digest, :failure, keyword_init: true) do
     # Warms up for some seconds, and then runs for as long again.
     def self.of(seconds: 0.3, &body)
       timed(&body)
