@@ -55,7 +55,7 @@ class LinalgStacksTest < CumoTest
   end
 
   def test_svd
-    each_stack([[3, 3], [2, 4], [40, 3], [12, 14], [66, 65]]) do |a, label|
+    each_stack([[3, 3], [2, 4], [40, 3], [12, 14], [33, 31], [66, 65]]) do |a, label|
       %w[A S].each do |job|
         s, u, vt = Linalg.svd(a, job: job)
         kept = 0...s.shape[1]
@@ -68,7 +68,7 @@ class LinalgStacksTest < CumoTest
   end
 
   def test_eigh
-    each_stack([[2, 2], [3, 3], [12, 12], [65, 65]]) do |half, label|
+    each_stack([[2, 2], [3, 3], [12, 12], [33, 33], [64, 64], [65, 65]]) do |half, label|
       a = half + adjoint(half)
       w, v = Linalg.eigh(a.triu)
 
@@ -87,7 +87,7 @@ class LinalgStacksTest < CumoTest
   end
 
   def test_systems_and_cholesky
-    [DFloat, SComplex].product([2, 40, 65]) do |type, n|
+    [DFloat, SComplex].product([2, 32, 40, 65]) do |type, n|
       a = draws(type, 3, n, n).then { _1.dot(adjoint(_1)) + (type.eye(n) * n) }
       b = draws(type, 3, n, 2)
 

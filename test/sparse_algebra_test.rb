@@ -48,6 +48,19 @@ class SparseAlgebraTest < CumoTest
     assert_sparse a + b, Sparse.from_dense(a) + Sparse.from_dense(b), :csr
   end
 
+  # On both sides of each length at which a GPU merges rows differently.
+  def test_products_and_sums_of_ever_longer_rows
+    [[8, 30], [9, 30], [32, 30], [33, 30], [2, 9000]].each do |inner, width|
+      a = thin(DFloat, 300, inner).tap { _1[7, true] = 1 }
+      b = thin(DFloat, inner, width)
+      x, y, z = [a, b, b.reverse].map { Sparse.from_dense(_1) }
+
+      assert_sparse a.dot(b), x.dot(y), :csr
+      assert_sparse b + b.reverse, y + z, :csr
+    end
+    assert_sparse DFloat[[0]], Sparse.from_dense([[1, 0]]).dot(Sparse.from_dense([[0], [1]])), :csr
+  end
+
   def test_the_ways_for_a_gpu_agree_on_any_device
     a = thin(DComplex, 30, 20)
     b = thin(DComplex, 20, 25)

@@ -341,3 +341,10 @@ fn scatters_filters_and_batches_compile() {
     }
     compile_all(routines.iter().filter_map(cumo_cuda::routines::source_of));
 }
+
+#[test]
+fn sparse_algebra_compiles() {
+    use cumo_cuda::routines::sparse_algebra::{LISTS_OF_PRODUCT, LISTS_OF_SUM, source_of};
+
+    compile_all([source_of(DType::DFloat, LISTS_OF_SUM[0]), source_of(DType::DComplex, LISTS_OF_PRODUCT[1])]);
+}

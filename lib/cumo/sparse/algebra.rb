@@ -38,7 +38,7 @@ module Cumo
         count = [shape[0] - top, shape[1] - top - k].min.clamp(0..)
         Cumo.with_device(device) do
           next dtype.zeros(count) if count == 0 || nnz == 0
-          next looked_up(rows, top, k, count) if device != "cpu" || traced?
+          next looked_up(rows, top, k, count) if traced?
 
           starts, columns, values = rows.to_a
           dtype.cast(starts.send(:sparse_diagonal, columns, DFloat.upcast(dtype).cast(values), top, top + k, count))
@@ -105,15 +105,15 @@ module Cumo
         Sparse.from_triplets(*lists.map { |list| list[lists.last.ne(0)] }, shape: result.shape, format: format)
       end
 
-      # The product, which has +width+ columns, or else the sum. Nil where the CPU's routine does not apply.
+      # The product, which has +width+ columns, or else the sum. Nil where the routine does not apply.
       def row_by_row(left, right, width)
-        return if device != "cpu" || left.values.empty? || right.values.empty?
+        return if left.values.empty? || right.values.empty?
         return if Gradients.traced?(left.values, right.values)
 
         type = left.values.class
         starts, *rest = [left, right].flat_map { |own| [own.starts, own.columns, DFloat.upcast(type).cast(own.values)] }
         starts, columns, values = starts.send(:sparse_combination, *rest, width)
-        from_rows(Rows.new(starts, columns, type.cast(values), [shape[0], right.shape[1]]))
+        from_rows(Rows.new(starts, columns, type.cast(values), [shape[0], right.shape[1]])) if starts
       end
 
       def entries(own) = [Formats.expanded(own.starts, Int32.new(shape[0]).seq).first, own.columns, own.values]

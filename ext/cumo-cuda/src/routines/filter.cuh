@@ -17,9 +17,14 @@ KERNEL(WARP) filter(const Element *__restrict__ b, const Element *__restrict__ s
   for (int i = 0; i < ORDER; ++i) state[i] = is_live ? states[piece * ORDER + i] : zero;
   state[ORDER] = zero;
   __syncwarp();
+  // The next square is read while this one is filtered. No read is behind a branch, so they all overlap.
+  Element ahead[WARP];
+  const auto read = [&](u64 at) { EACH(other, (int)WARP) ahead[other] = input[at < lens[other] ? starts[other] + at : 0]; };
+  read(lane);
   for (u64 done = 0; done < piece_len; done += WARP) {
     const u64 at = done + lane;
-    EACH(other, (int)WARP) tile[other][lane] = at < lens[other] ? input[starts[other] + at] : zero;
+    EACH(other, (int)WARP) tile[other][lane] = at < lens[other] ? ahead[other] : zero;
+    read(at + WARP);
     __syncwarp();
     for (u32 step = 0; step < least<u64>(WARP, piece_len - done); ++step) {
       const Element x = tile[lane][step], y = state[0] + b[0] * x;

@@ -3,11 +3,9 @@
 use cumo_ir::Result;
 use cumo_ir::routines::Filter;
 
-use super::Source;
+use super::{Source, WARP};
 use crate::Gpu;
 use crate::runtime::Grid;
-
-const WARP: usize = 32;
 
 pub(super) fn source(job: &Filter) -> Source<1> {
     Source { name: "filter", text: include_str!("filter.cuh"), types: [("Element", job.dtype)] }

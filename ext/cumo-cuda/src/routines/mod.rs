@@ -11,6 +11,7 @@ mod search;
 mod solve;
 mod sort;
 mod sparse;
+pub mod sparse_algebra;
 
 use cumo_ir::routines::Routine;
 use cumo_ir::{DType, Result};
@@ -27,6 +28,7 @@ use crate::programs::type_name;
 use crate::runtime::Kernel;
 
 const THREADS: usize = 256;
+const WARP: usize = 32;
 
 /// # Safety
 /// As for [`Gpu::call`].

@@ -78,7 +78,7 @@ fn sparse_combination(call: Call<'_>) -> Outcome<Value> {
         (arrays([call.receiver, columns, values])?, arrays([right_starts, right_columns, right_values])?);
     let width = Option::<u32>::try_convert(width)?.map(|width| width as usize);
     let parts = compute(|| Array::sparse_combination(&left, &right, width))?;
-    Ok(ruby().ary_from_iter(parts.into_iter().map(Object::numeric)).as_value())
+    Ok(parts.map_or_else(nil, |parts| ruby().ary_from_iter(parts.map(Object::numeric)).as_value()))
 }
 
 /// The receiver is the starts.
