@@ -96,6 +96,17 @@ class ProductsTest < CumoTest
     end
   end
 
+  def test_long_stacks_of_tiny_matrices
+    [[SFloat, 3, 3, 3], [DComplex, 2, 5, 3], [DFloat, 4, 16, 1]].each do |type, m, k, n|
+      a, b = [[2, 600, m, k], [2, 600, k, n]].map { |shape| whole(*shape) }
+      expected = type.cast(a.dot(b))
+
+      layouts(type.cast(a)).zip(layouts(type.cast(b)).rotate) { |x, y| assert_equal expected, x.dot(y) }
+
+      assert_equal expected * 2, type.cast(a).gemm(type.cast(b), alpha: 2)
+    end
+  end
+
   def test_matrices_whose_edges_cut_every_tile
     [SFloat, DFloat].product([[32, 32, 32], [37, 300, 45], [61, 33, 530], [270, 513, 97]]) do |type, (m, k, n)|
       a, b = [[m, k], [k, n]].map { |shape| whole(*shape) }

@@ -20,6 +20,7 @@ pub(super) const TRAITS: Traits = Traits {
     slack: 128 << 20,
     favours_writing_in_place: false,
     scatters_in_order: false,
+    fused_product_size: 1024,
     compiles: true,
     transforms: Transforms { max_axes: 3, takes_inner_axes: false, needs_real_ends: true },
 };

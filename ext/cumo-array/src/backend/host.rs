@@ -17,6 +17,7 @@ pub(super) const TRAITS: Traits = Traits {
     slack: 4 << 20,
     favours_writing_in_place: true,
     scatters_in_order: true,
+    fused_product_size: 0,
     compiles: false,
     transforms: Transforms { max_axes: 1, takes_inner_axes: true, needs_real_ends: false },
 };

@@ -67,6 +67,8 @@ pub struct Traits {
     pub favours_writing_in_place: bool,
     /// If not, any of the values that a write sends to one position may win.
     pub scatters_in_order: bool,
+    /// A stack of products of up to so many multiplications each is faster as a fused sum than through the library.
+    pub fused_product_size: usize,
     /// Each new structure of kernel takes a compiler's time.
     pub compiles: bool,
     pub transforms: Transforms,

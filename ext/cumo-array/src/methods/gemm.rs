@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cumo_ir::routines::{Gemm, Matrices, Routine};
-use cumo_ir::{Layout, Op, Reduction, Result, Scalar, Shape, bail, extent};
+use cumo_ir::{Layout, MAX_ORDERED_SUM, Op, Reduction, Result, Scalar, Shape, bail, extent};
 use smallvec::SmallVec;
 
 use super::elementwise::Input;
@@ -16,6 +16,8 @@ use crate::views::Axes;
 const LEAST_ELEMENTS_PER_CALL: usize = 1 << 15;
 /// With a shorter side, copying half of a symmetric product takes as long as computing it.
 const LEAST_SYMMETRIC_SIDE: usize = 128;
+/// A shorter stack of tiny matrices takes the library no longer than a launch, and so is not worth a compile.
+const LEAST_FUSED_MATRICES: usize = 1024;
 
 /// Axes of a batch, each with its stride in both operands.
 type BatchAxes = SmallVec<[(usize, [usize; 2]); 2]>;
@@ -136,7 +138,7 @@ impl Array {
 
     /// `alpha × self·b`, for stacks whose shapes fit.
     fn product(&self, b: &Array, leading: &[usize], alpha: Scalar, shape: &[usize]) -> Result<Array> {
-        let ([a_count, m, _], [b_count, _, n], dtype) = (dimensions(self)?, dimensions(b)?, self.dtype());
+        let ([a_count, m, k], [b_count, _, n], dtype) = (dimensions(self)?, dimensions(b)?, self.dtype());
         let aligned = |array: &Array, count: usize| {
             let (own, matrix) = array.shape().split_at(array.ndim() - 2);
             match count {
@@ -148,10 +150,20 @@ impl Array {
             }
         };
         let (a, b, turned) = (aligned(self, a_count)?, aligned(b, b_count)?, |array: &Array| array.swapaxes(-2, -1));
+        let are_tiny = a_count.min(b_count) >= LEAST_FUSED_MATRICES
+            && k <= MAX_ORDERED_SUM
+            && (m * n).saturating_mul(k) <= self.device().traits().fused_product_size
+            && a.ndim() < extent::MAX_AXES;
         // Many vectors that meet one matrix are a matrix themselves.
         let product = match (m, n) {
             (_, 1) if a_count < b_count && m > 1 => {
                 return by_library(&turned(&b)?, &turned(&a)?, leading, alpha, shape);
+            }
+            _ if are_tiny => {
+                let (rows, columns) = (a.expand_dims(-1)?, b.expand_dims(-3)?);
+                let axes = Axes::default().with(-2, rows.ndim())?;
+                let options = ReduceOptions { axes, keepdims: false, nan: false };
+                rows.sum_of_products(Input::Array(&columns), Reduction::Sum, options)?
             }
             _ if dtype.is_complex() => return by_library(&a, &b, leading, alpha, shape),
             (_, 1) => a.contracted(&turned(&b)?, 1, true)?,
