@@ -181,6 +181,31 @@ class NumpyTest < CumoTest
     assert_equal [[0, 2], [0, 1]], Int32.zeros(2, 2).tap { _1[true, 1].add_at([0, 0, 1], 1) }.to_a
   end
 
+  # Shapes and counts for each way of a GPU: few indices, few places, and sorting by one, two or three bytes.
+  SCATTERS = [[[1, 640, 1], 64], [[2, 20, 131], 300], [[1, 4000, 1], 30_000], [[3, 7, 2], 5000], [[2, 200, 40], 4100],
+              [[1, 20_000, 1], 9001], [[1, 70_000, 1], 9001]].freeze
+
+  def test_scatters_of_every_size_agree_with_the_cpu
+    random = Cumo::Random::Generator.new(seed: 6)
+    [[SFloat, Int32], [DComplex, Int64], [Cumo::Int16, Int32]].product(SCATTERS) do |(type, index), (shape, count)|
+      # A quarter of them are the last.
+      indices = index.cast(random.integers(shape: count, high: shape[1] * 4 / 3).clip(nil, shape[1] - 1))
+      base, values = [shape, [shape[0], count, shape[2]]].map { type.cast(random.integers(shape: _1, high: 99) - 44) }
+      merges = type == DComplex ? %i[sum replace] : %i[sum replace max]
+      merges.each do |merge|
+        expected, actual = ["cpu", Cumo.device].map do |device|
+          own, *rest = [base, indices, values].map { _1.to_device(device) }
+          own.send(:scattered, merge, *rest, 1).to_device("cpu")
+        end
+
+        assert_predicate expected.eq(actual), :all?, "#{type} #{merge} #{shape}"
+      end
+      totals = [base.dup.add_at(indices, values, axis: 1) - base, values].map { type.cast(_1.sum(axis: 1)) }
+
+      assert_equal(*totals)
+    end
+  end
+
   def test_a_few_indices_touch_only_what_they_name
     a = DFloat.zeros(500, 500).tap { _1[0] = 1 }
     Cumo.synchronize(a)
@@ -207,6 +232,13 @@ class NumpyTest < CumoTest
     x[0, 5000] = Float::NAN
 
     assert_equal [17_000, 0], Cumo.lfilter([1], [1, -0.5], x).isnan.count_true(axis: 1).to_a
+  end
+
+  def test_many_rows_are_filtered_each_from_rest
+    x = Cumo::Random::Generator.new(seed: 3).normal(shape: [70, 101])
+    expected = DFloat.cast(x.to_a.map { looped_filter([0.5, 1], [1, -0.9, 0.2], _1) })
+
+    assert Cumo.lfilter([0.5, 1], [1, -0.9, 0.2], x).allclose(expected)
   end
 
   def test_a_long_convolution_has_the_ends_of_a_short_one

@@ -176,4 +176,25 @@ class ToolsTest < CumoTest
       assert_match message, assert_raises(ArgumentError, TypeError, NArray::ShapeError, &call).message
     end
   end
+
+  def test_many_values_are_sought_among_many_members
+    values = Int32.new(2_200_001).seq(-5)
+    members = Int32.new(10_007).seq * 3
+    expected = (values % 3).eq(0) & (values >= 0) & (values < 30_021)
+
+    assert_equal expected, values.isin(members.tile(60))
+    assert_equal expected, DFloat.cast(values).isin(members)
+    assert_equal ((values + 3) / 3).clip(0, 10_007), members.searchsorted(values, side: "right")
+  end
+
+  def test_remainders_of_floats_are_exact
+    random = Cumo::Random::Generator.new(seed: 7)
+    [SFloat, DFloat].each do |type|
+      y = type.cast(random.uniform(shape: 3000) + 0.01)
+      multiples = y * type.logspace(0, 20, 3000).floor
+      x = NArray.hstack([multiples, NMath.nextafter(multiples, 0), NMath.nextafter(multiples, type::MAX)])
+
+      assert_equal x.to_a.zip(y.to_a * 3).map { |own, by| -(own % by) }, (-x % y.tile(3)).to_a
+    end
+  end
 end

@@ -85,7 +85,7 @@ module Cumo
 
     def neighbours(fractions)
       positions = fractions.map { |fraction| fraction * (shape[1] - 1) }
-      pair = %i[floor ceil].map { |side| slice(true, per_fraction(Int64, positions.map(&side))).as_inexact }
+      pair = %i[floor ceil].map { |side| slice(true, positions.map(&side).then { _1.one? ? _1[0] : _1 }).as_inexact }
       [*pair, per_fraction(pair[0].class, positions.map { |position| (position % 1).to_f })]
     end
 

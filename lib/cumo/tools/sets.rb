@@ -5,7 +5,9 @@ module Cumo
   class NArray
     # Integers are looked up in a table if that has at most this many bytes for each of them.
     TABLE_SHARE = 8
-    private_constant :TABLE_SHARE
+    # With more members than this for each place of the table, they are counted.
+    REPEATS = 16
+    private_constant :TABLE_SHARE, :REPEATS
 
     # Which elements are among those of +other+.
     def isin(other, invert: false, assume_unique: false) # rubocop:disable Lint/UnusedMethodArgument
@@ -42,10 +44,14 @@ module Cumo
     private
 
     def in_table(members, least, most)
-      table = on_own_device { UInt8.zeros(most - least + 1) }
-      table[Int64.cast(members) - least] = 1
+      table = on_own_device { marks(Int64.cast(members) - least, most - least + 1) }
       wide = Int64.cast(self)
-      table[wide.clip(least, most) - least].eq(1) & (wide >= least) & (wide <= most)
+      table[wide.clip(least, most) - least].ne(0) & (wide >= least) & (wide <= most)
+    end
+
+    # Threads that write to few places wait for each other, and those that count do not.
+    def marks(places, count)
+      places.size > REPEATS * count ? places.bincount : UInt8.zeros(count).tap { |table| table[places] = 1 }
     end
   end
 end

@@ -59,3 +59,17 @@ template <class T> DEVICE T warp_running_sum(T value) {
   }
   return value;
 }
+
+// Adds up the values of the lanes that have one key, in a fixed order. It is true in the first of them, which has the sum.
+template <int KEY_BITS, class T> DEVICE bool sum_by_key(u32 key, T &sum) {
+  const u32 lane = threadIdx.x % WARP;
+  u32 peers = ALL_LANES;
+  EACH(bit, KEY_BITS) peers &= __ballot_sync(ALL_LANES, key >> bit & 1) ^ (key >> bit & 1 ? 0 : ALL_LANES);
+  int next = __ffs(peers & ~1u << lane) - 1;
+  while (__any_sync(ALL_LANES, next >= 0)) {
+    const T later = from_lane(sum, next & 31);
+    const int after = from_lane(next, next & 31);
+    if (next >= 0) sum += later, next = after;
+  }
+  return lane == __ffs(peers) - 1;
+}

@@ -29,7 +29,15 @@ template <class R> __device__ inline R hypot(R x, R y) {
   return scaled_hypot(x, y);
 }
 
-template <class R> __device__ inline R rem(R x, R y) { return fmod(x, y); }
+template <class R> __device__ __noinline__ R long_rem(R x, R y) { return ::fmod(x, y); }
+
+// CUDA's fmod is a loop. A rounded quotient that keeps its units is right or one too high, and what it leaves is exact.
+template <class R> __device__ inline R rem(R x, R y) {
+  const R whole = trunc(fabs(x / y)), rest = fma(-whole, fabs(y), fabs(x));
+  if (!(whole < 1 / EPSILON<R> && fabs(y) <= MAX<R>)) return long_rem(x, y);
+  return copysign(rest < 0 ? rest + fabs(y) : rest, x);
+}
+
 template <class R> __device__ inline R sinc(R x) { return x == 0 ? 1 : sin(x) / x; }
 template <class R> __device__ inline R sign(R x) { return x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x; }
 
@@ -63,7 +71,9 @@ template <class R> __device__ inline int exponent(R x) {
   return isfinite(x) ? power : 0;
 }
 
-using ::erfcinv; using ::erfinv; using ::fmod; using ::logb; using ::nextafter; using ::remainder;
+using ::erfcinv; using ::erfinv; using ::logb; using ::nextafter; using ::remainder;
+
+template <class R> __device__ inline R fmod(R x, R y) { return rem(x, y); }
 
 // A zero sine has the sign of x, and a zero cosine none.
 template <class R> __device__ inline R sinpi(R x) { return x == rint(x) && isfinite(x) ? copysign((R)0, x) : ::sinpi(x); }

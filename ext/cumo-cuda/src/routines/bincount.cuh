@@ -46,17 +46,7 @@ KERNEL(THREADS) weigh_parts(const Value *values, const Weight *weights, u64 len,
       loaded[turn] = at < len ? (double)weights[row + at] : 0;
     }
     EACH(turn, 4) {
-      const u32 bin = chosen[turn];
-      u32 peers = ~0u;
-      EACH(bit, 10) peers &= __ballot_sync(~0u, bin >> bit & 1) ^ (bin >> bit & 1 ? 0 : ~0u);
-      double sum = loaded[turn];
-      int next = __ffs(peers & ~1u << lane) - 1;
-      while (__any_sync(~0u, next >= 0)) {
-        const double later = __shfl_sync(~0u, sum, next & 31);
-        const int after = __shfl_sync(~0u, next, next & 31);
-        if (next >= 0) sum += later, next = after;
-      }
-      if (bin < WARP_BINS && lane == __ffs(peers) - 1) own[bin] += sum;
+      if (sum_by_key<10>(chosen[turn], loaded[turn]) && chosen[turn] < WARP_BINS) own[chosen[turn]] += loaded[turn];
       __syncwarp();
     }
   }

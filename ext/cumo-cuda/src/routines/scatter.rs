@@ -1,17 +1,25 @@
 //! Merging values into the places that positions name.
 //!
-//! Where the order of the values does not matter, they go in atomically. Otherwise a stable sort brings equal positions
-//! together, so that no two threads write one place.
+//! Where the order of the values does not matter, they go in atomically. Otherwise no two threads write one place: each
+//! looks for its own among few positions, or sums into its own copy of few places, or takes a run of sorted positions.
 
-use cumo_ir::routines::{Merge, Scatter, Sort};
+use cumo_ir::routines::{Merge, Scatter};
 use cumo_ir::{Address, DType, Result};
 
-use super::{Source, THREADS, sort};
+use super::sort::{self, Cargo, Radix};
+use super::{Source, THREADS, WARP};
 use crate::Gpu;
-use crate::runtime::{Grid, Kernel};
+use crate::runtime::{Argument, Grid, Kernel};
 
 /// A thread merges this many sorted items, and leaves two for the next level.
 const CHUNK: usize = 16;
+/// A warp that looks through the positions owns this many elements.
+const STRETCH: usize = 128;
+/// A copy of the places must fit in the shared memory of any GPU's block, and their numbers in so many bits.
+const PLACE_BYTES: usize = 48 << 10;
+const PLACE_BITS: usize = 13;
+/// The most copies of the places. It is fixed, so that the bits are the same on every GPU.
+const MOST_PARTS: usize = 768;
 
 /// As in `scatter.cuh`.
 #[derive(Clone, Copy)]
@@ -21,6 +29,7 @@ struct Level {
     bins: usize,
     inner: usize,
     count: usize,
+    chunks: usize,
     keys: Address,
     values: Address,
     /// The items in sorted order, or 0 if that is how they lie.
@@ -30,12 +39,12 @@ struct Level {
     output: Address,
 }
 
-/// The sort takes a pass for each byte of its keys.
+/// The narrowest that holds every position.
 fn key_type(job: &Scatter) -> DType {
     [DType::UInt8, DType::UInt16, DType::UInt32]
         .into_iter()
         .find(|dtype| job.bins <= 1 << dtype.bits())
-        .unwrap_or(DType::UInt64)
+        .unwrap_or(job.positions_dtype.word())
 }
 
 pub(super) fn source(job: &Scatter) -> Source<4> {
@@ -44,8 +53,8 @@ pub(super) fn source(job: &Scatter) -> Source<4> {
     Source { name: "scatter", text: include_str!("scatter.cuh"), types }
 }
 
-pub(super) fn constants(job: &Scatter) -> [(&'static str, usize); 2] {
-    [("MERGE", job.merge as usize), ("CHUNK", CHUNK)]
+pub(super) fn constants(job: &Scatter) -> [(&'static str, usize); 4] {
+    [("MERGE", job.merge as usize), ("CHUNK", CHUNK), ("STRETCH", STRETCH), ("PLACE_BITS", PLACE_BITS)]
 }
 
 fn kernel(gpu: &Gpu, job: &Scatter, name: &str) -> Result<&'static Kernel> {
@@ -56,53 +65,92 @@ fn grid(threads: usize) -> Grid {
     Grid::linear(threads.div_ceil(THREADS), THREADS as u32)
 }
 
+/// The warps that would look through the positions, if that costs less than the launches and the passes of other ways.
+fn looking_warps(job: &Scatter) -> Option<usize> {
+    let (places, warps) = (job.outer * job.bins * job.inner, job.outer * job.bins * job.inner.div_ceil(STRETCH));
+    // One warp may have to merge every value in turn.
+    let is_short = job.count <= 1024 + places / 4096;
+    // A warp costs about 16 looks to start, and a look no more than a place costs to copy.
+    (is_short && warps * (16 + job.count / WARP) <= (1 << 22) + 2 * places).then_some(warps)
+}
+
 /// # Safety
 /// As for [`Gpu::call`].
 pub unsafe fn run(gpu: &'static Gpu, job: &Scatter) -> Result<()> {
-    let Scatter { outer, bins, count, inner, positions, values, output, .. } = *job;
-    let (sizes, all) = ([outer * count * inner, bins, count, inner], grid(outer * count * inner));
-    // SAFETY: the caller's promise; the sizes are `Sizes` of `scatter.cuh`, and there is a winner for each bin.
-    unsafe {
-        gpu.copy(job.base, output, outer * bins * inner * job.dtype.size())?;
-        if job.merge == Merge::Replace {
-            let bytes = bins * DType::for_positions(count).size();
-            let winners = gpu.allocate(bytes)?;
-            gpu.zero(winners.address(), bytes)?;
-            gpu.launch(kernel(gpu, job, "find_winners")?, grid(count), &[&positions, &count, &winners.address()])?;
-            gpu.launch(kernel(gpu, job, "replace")?, all, &[&sizes, &positions, &values, &winners.address(), &output])
-        } else if job.dtype.size() >= 4 && (job.merge != Merge::Sum || job.dtype.is_integer()) {
-            gpu.launch(kernel(gpu, job, "merge_atomically")?, all, &[&sizes, &positions, &values, &output])
-        } else {
-            merge_in_order(gpu, job)
-        }
+    let Scatter { outer, bins, count, inner, base, positions, values, output, .. } = *job;
+    let (all, places) = (outer * count * inner, outer * bins * inner);
+    let (sizes, bytes) = ([all, places, bins, count, inner], places * job.dtype.size());
+    let is_orderless = job.merge != Merge::Replace && (job.merge != Merge::Sum || job.dtype.is_integer());
+    let launch = |name, grid, arguments: &[&dyn Argument]| {
+        // SAFETY: the caller's promise; the sizes are `Sizes` of `scatter.cuh`, and each block is sized for its use.
+        unsafe { gpu.launch(kernel(gpu, job, name)?, grid, arguments) }
+    };
+    if is_orderless && job.dtype.size() >= 4 {
+        // SAFETY: the caller's promise.
+        unsafe { gpu.copy(base, output, bytes) }?;
+        launch("merge_atomically", grid(all), &[&sizes, &positions, &values, &output])
+    } else if let Some(warps) = looking_warps(job) {
+        launch("merge_by_looking", grid(warps * WARP), &[&sizes, &base, &positions, &values, &output])
+    } else if job.merge == Merge::Replace {
+        let winner_bytes = bins * DType::for_positions(count).size();
+        let winners = gpu.allocate(winner_bytes)?;
+        // SAFETY: the block has just been made that long.
+        unsafe { gpu.zero(winners.address(), winner_bytes) }?;
+        launch("find_winners", grid(count), &[&positions, &count, &winners.address()])?;
+        launch("replace", grid(places), &[&sizes, &base, &values, &winners.address(), &output])
+    } else if job.merge == Merge::Sum && bytes <= PLACE_BYTES && places <= 1 << PLACE_BITS {
+        let copies = (all / places.max(1024)).clamp(1, MOST_PARTS);
+        let parts = gpu.allocate(copies * bytes)?;
+        let warps = Grid { shared_bytes: bytes as u32, ..Grid::linear(copies, WARP as u32) };
+        launch("sum_parts", warps, &[&sizes, &positions, &values, &parts.address()])?;
+        launch("add_parts", grid(places * WARP), &[&places, &copies, &base, &parts.address(), &output])
+    } else {
+        // SAFETY: the caller's promise.
+        unsafe { gpu.copy(base, output, bytes).and_then(|()| merge_sorted(gpu, job)) }
     }
 }
 
 /// # Safety
 /// As for [`Gpu::call`], and the output holds the base.
-unsafe fn merge_in_order(gpu: &'static Gpu, job: &Scatter) -> Result<()> {
-    let Scatter { outer, bins, count, inner, values, output, .. } = *job;
-    let (key, item) = (key_type(job), DType::for_positions(count));
-    let blocks = [gpu.allocate(count * key.size())?, gpu.allocate(count * item.size())?];
-    let [keys, order] = blocks.each_ref().map(crate::Memory::address);
-    let mut level = Level { outer, bins, inner, count, keys, values, order, next_keys: 0, next_values: 0, output };
-    let mut levels = Vec::new();
+unsafe fn merge_sorted(gpu: &'static Gpu, job: &Scatter) -> Result<()> {
+    let Scatter { outer, bins, count, inner, output, .. } = *job;
+    // The values of a vector move with their keys, which costs less than gathering them afterward.
+    let (key, is_vector) = (key_type(job), outer * inner == 1);
+    let carried = if is_vector { job.dtype } else { DType::for_positions(count) };
+    let narrowed = (key.size() < job.positions_dtype.size()).then(|| gpu.allocate(count * key.size())).transpose()?;
+    let mut blocks = [gpu.allocate(count * key.size())?, gpu.allocate(count * carried.size())?];
+    let [keys, moved] = blocks.each_ref().map(crate::Memory::address);
+    let radix = Radix {
+        dtype: key,
+        rows: 1,
+        len: count,
+        passes: (bins - 1).max(1).ilog2() as usize / 8 + 1,
+        input: narrowed.as_ref().map_or(job.positions, crate::Memory::address),
+        output: Some(keys),
+        cargo: Some(Cargo { dtype: carried, input: is_vector.then_some(job.values), output: moved }),
+    };
+    let (values, order) = if is_vector { (moved, 0) } else { (job.values, moved) };
+    let (name, chunk, threads) =
+        if is_vector { ("merge_vector_runs", WARP, WARP) } else { ("merge_runs", CHUNK, outer * inner) };
+    let mut level =
+        Level { outer, bins, inner, count, chunks: 0, keys, values, order, next_keys: 0, next_values: 0, output };
     // SAFETY: the caller's promise; each block has just been sized for its use, and lives until its work is queued.
     unsafe {
-        gpu.launch(kernel(gpu, job, "narrow")?, grid(count), &[&job.positions, &count, &keys])?;
-        let (positions, ordered) = (Some(item), [0, count]);
-        sort::run(gpu, &Sort { dtype: key, rows: 1, len: count, input: keys, output: order, positions, ordered })?;
+        if narrowed.is_some() {
+            gpu.launch(kernel(gpu, job, "narrow")?, grid(count), &[&job.positions, &count, &radix.input])?;
+        }
+        sort::by_digits(gpu, &radix)?;
         loop {
-            let chunks = level.count.div_ceil(CHUNK);
-            let next =
-                [gpu.allocate(2 * chunks * key.size())?, gpu.allocate(2 * chunks * outer * inner * job.dtype.size())?];
+            level.chunks = level.count.div_ceil(chunk);
+            let left = 2 * level.chunks;
+            let next = [gpu.allocate(left * key.size())?, gpu.allocate(left * outer * inner * job.dtype.size())?];
             [level.next_keys, level.next_values] = next.each_ref().map(crate::Memory::address);
-            levels.push(next);
-            gpu.launch(kernel(gpu, job, "merge_runs")?, grid(outer * chunks * inner), &[&level])?;
-            if chunks == 1 {
+            gpu.launch(kernel(gpu, job, name)?, grid(level.chunks * threads), &[&level])?;
+            if level.chunks == 1 {
                 return Ok(());
             }
-            level = Level { count: 2 * chunks, keys: level.next_keys, values: level.next_values, order: 0, ..level };
+            drop(std::mem::replace(&mut blocks, next));
+            level = Level { count: left, keys: level.next_keys, values: level.next_values, order: 0, ..level };
         }
     }
 }

@@ -41,7 +41,7 @@ KERNEL(THREADS) sort_short(const Key *input, void *output, u64 rows, u32 len, u3
   for (u32 slot = threadIdx.x; slot < slots; slot += THREADS) {
     const u64 at = (first_row + slot / width) * len + (slot & (width - 1));
     if ((slot & (width - 1)) >= len) continue;
-    if (order.gives_positions) ((Position *)output)[at] = positions[slot];
+    if (order.gives_positions) ((Cargo *)output)[at] = positions[slot];
     else ((Key *)output)[at] = order.bits(keys[slot]);
   }
 }
@@ -76,11 +76,12 @@ KERNEL(THREADS) count_digits(const Key *input, Position *counts, Pass pass) {
   counts[(pass.row() * DIGITS + threadIdx.x) * pass.tiles + pass.tile()] = seen[threadIdx.x];
 }
 
-// Sorts a tile by one digit in shared memory, so that it goes out in runs.
-KERNEL(THREADS) move_by_digit(const Key *input, Key *output, const Position *positions_in, Position *positions_out,
+// Sorts a tile by one digit in shared memory, so that it goes out in runs. The cargo moves with the keys, and without
+// any coming in it is their positions.
+KERNEL(THREADS) move_by_digit(const Key *input, Key *output, const Cargo *cargo_in, Cargo *cargo_out,
                               const Position *ends, Pass pass) {
   constexpr int WARPS = THREADS / WARP;
-  __shared__ union { Key keys[TILE]; Position positions[TILE]; } staged;
+  __shared__ union { Key keys[TILE]; Cargo cargo[TILE]; } staged;
   __shared__ unsigned short places[WARPS][DIGITS];
   __shared__ u32 of_warps[WARPS];
   __shared__ Position shifts[DIGITS];
@@ -133,13 +134,15 @@ KERNEL(THREADS) move_by_digit(const Key *input, Key *output, const Position *pos
     targets[turn] = shifts[pass.digit(key)] + slot;
     if (slot < pass.filled() && output != nullptr) output[row_start + targets[turn]] = is_last ? pass.order.bits(key) : key;
   }
-  if (positions_out == nullptr) return;
-  __syncthreads();
-  EACH(turn, PER_THREAD) if (pass.slot(turn) < pass.filled()) {
-    const u64 at = pass.start() + pass.slot(turn);
-    staged.positions[ranks[turn]] = pass.shift == 0 ? at - row_start : positions_in[at];
+  if (cargo_out == nullptr) return;
+  Cargo cargo[PER_THREAD];
+  EACH(turn, PER_THREAD) {
+    const u64 at = pass.start() + least(pass.slot(turn), pass.filled() - 1);
+    cargo[turn] = cargo_in == nullptr ? (Cargo)(at - row_start) : cargo_in[at];
   }
   __syncthreads();
+  EACH(turn, PER_THREAD) staged.cargo[ranks[turn]] = cargo[turn];
+  __syncthreads();
   EACH(turn, PER_THREAD) if (turn * THREADS + threadIdx.x < pass.filled())
-    positions_out[row_start + targets[turn]] = staged.positions[turn * THREADS + threadIdx.x];
+    cargo_out[row_start + targets[turn]] = staged.cargo[turn * THREADS + threadIdx.x];
 }
