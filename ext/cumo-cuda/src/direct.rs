@@ -218,8 +218,10 @@ pub fn launch(handle: Handle, name: &str, grid: Grid, stream: &Stream, arguments
             bail!(Argument, "kernel {name} takes arguments of {sizes:?} bytes, not {given:?}");
         }
         let mut pointers: Vec<_> = arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
+        let kernel = Kernel::named(name);
+        grid.check(kernel).and_then(|()| gpu.make_current())?;
         // SAFETY: the function is live and this GPU's, and the arguments have its parameters' sizes.
-        unsafe { gpu.launch_foreign(Kernel::named(name), function.0.cast(), grid, stream.handle(), &mut pointers) }
+        unsafe { gpu.launch_now(kernel, function.0.cast(), grid, stream.handle(), &mut pointers) }
     })
 }
 

@@ -12,6 +12,7 @@ use cumo_ir::routines::Routine;
 use cumo_ir::{Program, Result};
 
 pub use programs::{HALF_TYPES, source_of};
+pub use runtime::background::{finish, is_at_work};
 pub use runtime::driver::{is_forked, sees_gpu};
 pub use runtime::{Gpu, Memory, describe, device_count};
 
@@ -22,6 +23,7 @@ impl Gpu {
     /// The program is collapsed and well formed, its addresses are live blocks of this GPU, and its displacements
     /// stay inside them.
     pub unsafe fn run(&'static self, program: &Program) -> Result<()> {
+        self.keep_pace()?;
         // SAFETY: the caller's promise.
         unsafe { programs::run(self, program) }
     }
@@ -31,6 +33,7 @@ impl Gpu {
     /// # Safety
     /// The routine's addresses are live blocks of this GPU, of the sizes that it describes.
     pub unsafe fn call(&'static self, routine: &Routine) -> Result<()> {
+        self.keep_pace()?;
         // SAFETY: the caller's promise.
         unsafe { routines::call(self, routine) }
     }

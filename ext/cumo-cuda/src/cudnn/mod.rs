@@ -61,18 +61,19 @@ fn check(status: u32, action: &CStr) -> Result<()> {
 }
 
 fn with_session<T>(gpu: &Gpu, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
-    gpu.make_current()?;
-    let mut slot = lock(&gpu.cudnn);
-    if slot.is_none() {
-        let mut handle: Pointer = ptr::null_mut();
-        // SAFETY: the context is current, the types are those of cuDNN's header, and the stream is never destroyed.
-        blocking::wait_for(|_| unsafe {
-            cudnn!(c"cudnnCreate", &raw mut handle)?;
-            cudnn!(c"cudnnSetStream", handle, gpu.stream())
-        })?;
-        *slot = Some(Session { handle, algorithms: HashMap::new() });
-    }
-    work(slot.as_mut().expect("it has just been made"))
+    gpu.without_queue(|| {
+        let mut slot = lock(&gpu.cudnn);
+        if slot.is_none() {
+            let mut handle: Pointer = ptr::null_mut();
+            // SAFETY: the context is current, the types are those of cuDNN's header, and the stream is never destroyed.
+            blocking::wait_for(|_| unsafe {
+                cudnn!(c"cudnnCreate", &raw mut handle)?;
+                cudnn!(c"cudnnSetStream", handle, gpu.stream())
+            })?;
+            *slot = Some(Session { handle, algorithms: HashMap::new() });
+        }
+        work(slot.as_mut().expect("it has just been made"))
+    })
 }
 
 fn ints(numbers: &[usize]) -> Result<Vec<i32>> {

@@ -11,7 +11,7 @@ mod source;
 use std::borrow::Cow;
 use std::sync::Mutex;
 
-use cumo_ir::{Ending, Program, Result, blocking};
+use cumo_ir::{Ending, Program, Result};
 use rustc_hash::FxHashMap;
 
 use self::design::Design;
@@ -76,13 +76,14 @@ unsafe fn launch(gpu: &Gpu, kernel: &'static Kernel, program: &Program, plan: &P
     let grid =
         Grid { blocks: [plan.blocks[0], plan.blocks[1], 1], ..Grid::linear(0, plan.design.shape.threads() as u32) };
     // SAFETY: the caller's promise; the words are the kernel's one parameter.
-    unsafe { gpu.launch_raw(kernel, grid, &mut [words.as_mut_ptr().cast()]) }
+    unsafe { gpu.launch_with_words(kernel, grid, &words) }
 }
 
 fn kernel_for(gpu: &Gpu, design: &Design) -> Result<&'static Kernel> {
-    if let Some(kernel) = lock(&gpu.kernels.0).get(design) {
+    let mut kernels = lock(&gpu.kernels.0);
+    if let Some(kernel) = kernels.get(design) {
         return Ok(kernel);
     }
-    let kernel = blocking::wait_for(|_| gpu.load_kernel(design.title(), "run", &source::write(design)))?;
-    Ok(lock(&gpu.kernels.0).entry(design.clone()).or_insert(kernel))
+    let kernel = gpu.new_kernel(design.title(), "run", source::write(design))?;
+    Ok(kernels.entry(design.clone()).or_insert(kernel))
 }

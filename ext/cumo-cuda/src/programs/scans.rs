@@ -112,6 +112,6 @@ impl Gpu {
         (program.along, program.ending) = (1..2, Ending::Scan(Scan { fold, address: output }));
         program.collapse();
         // SAFETY: the caller's promise.
-        unsafe { self.run(&program) }
+        unsafe { super::run(self, &program) }
     }
 }

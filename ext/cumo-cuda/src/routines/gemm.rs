@@ -8,7 +8,7 @@ use cumo_ir::{Address, DType, Result, bail, blocking, error};
 
 use crate::Gpu;
 use crate::runtime::library::Library;
-use crate::runtime::lock;
+use crate::runtime::{Command, lock};
 
 pub static CUBLAS: Library = Library::new(
     "cublas",
@@ -23,16 +23,21 @@ pub static ALLOWS_TF32: AtomicBool = AtomicBool::new(false);
 
 /// `CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION`: the partial sums of halves stay in single precision too.
 const WIDE_PARTIAL_SUMS: i32 = 16;
+const NOT_SUPPORTED: u32 = 15;
+const OLDEST_WITH_BFLOAT: u32 = 80;
 const DEFAULT_ALGORITHM: i32 = -1;
 
 /// A GPU's handle, made on first use and never destroyed. One thread uses it at a time.
 #[derive(Default)]
-pub struct Blas(Mutex<Option<usize>>);
+pub struct Blas {
+    handle: Mutex<Option<usize>>,
+    has_multiplied: AtomicBool,
+}
 
 impl Blas {
+    /// The context is current.
     pub(super) fn with_handle(&self, gpu: &Gpu, work: impl FnOnce(usize) -> Result<()>) -> Result<()> {
-        gpu.make_current()?;
-        let mut slot = lock(&self.0);
+        let mut slot = lock(&self.handle);
         work(match *slot {
             Some(handle) => handle,
             None => *slot.insert(blocking::wait_for(|_| create(gpu))?),
@@ -52,7 +57,7 @@ pub(super) fn check(status: u32, action: &str) -> Result<()> {
         7 => "INVALID_VALUE",
         8 => "ARCH_MISMATCH",
         13 => "EXECUTION_FAILED",
-        15 => "NOT_SUPPORTED",
+        NOT_SUPPORTED => "NOT_SUPPORTED",
         _ => "INTERNAL_ERROR",
     };
     bail!(Cublas, "{action}: CUBLAS_STATUS_{why} (error={status})")
@@ -106,55 +111,71 @@ pub unsafe fn run(gpu: &Gpu, job: &Gemm) -> Result<()> {
         batch_strides: [0, stack.batch_strides[1 - looped]],
         ..stack
     };
-    gpu.blas.with_handle(gpu, |handle| {
-        (0..job.batch[looped]).try_for_each(|index| {
-            let part = Gemm { batch: [1, job.batch[1 - looped]], a: at(index, job.a), b: at(index, job.b), ..*job };
-            // SAFETY: the caller's promise.
-            unsafe { multiply(handle, &part, at(index, job.outputs())) }
-        })
+    let is_slow = !gpu.blas.has_multiplied.load(Ordering::Relaxed);
+    if is_slow {
+        CUBLAS.load()?;
+    }
+    // A command that can never succeed would hold up all later ones.
+    if job.alpha.dtype() == DType::BFloat && gpu.properties().capability < OLDEST_WITH_BFLOAT {
+        return check(NOT_SUPPORTED, "multiplying matrices of BFloat");
+    }
+    (0..job.batch[looped]).try_for_each(|index| {
+        let part = Gemm { batch: [1, job.batch[1 - looped]], a: at(index, job.a), b: at(index, job.b), ..*job };
+        // SAFETY: the caller's promise.
+        let multiply = unsafe { multiplication(part, at(index, job.outputs())) }?;
+        let work = Box::new(move |gpu: &Gpu| {
+            gpu.blas.with_handle(gpu, &multiply).map(|()| gpu.blas.has_multiplied.store(true, Ordering::Relaxed))
+        });
+        gpu.submit(Command::Call { work, is_slow })
     })
 }
 
+/// The call of cuBLAS, given its locked handle.
+///
 /// # Safety
-/// As for [`Gpu::call`], and the handle is locked. The batch has only its last axis.
-unsafe fn multiply(handle: usize, job: &Gemm, outputs: Matrices) -> Result<()> {
+/// As for [`Gpu::call`]. The batch has only its last axis.
+unsafe fn multiplication(job: Gemm, outputs: Matrices) -> Result<impl Fn(usize) -> Result<()>> {
     let int = |count: usize| {
         i32::try_from(count).map_err(|_| error!(Range, "cuBLAS takes no extent or stride as large as {count}"))
     };
     let ((a_is_turned, a_step), (b_is_turned, b_step)) = (as_transposed(job.a, job.k), as_transposed(job.b, job.n));
     let [alpha, beta] = [job.alpha, job.beta].map(|factor| Factor(factor.cast(factor.dtype().computes_in()).words()));
     let [data_type, compute_type] = type_codes(job.alpha.dtype());
-    // SAFETY: the caller's promise; the factors are of the compute type, and the types are those of cuBLAS's header.
-    let status = unsafe {
-        call_by_name!(
-            CUBLAS,
-            c"cublasGemmStridedBatchedEx",
-            (
-                handle,
-                i32::from(b_is_turned),
-                i32::from(a_is_turned),
-                int(job.n)?,
-                int(job.m)?,
-                int(job.k)?,
-                &raw const alpha,
-                job.b.address,
-                data_type,
-                int(b_step)?,
-                job.b.batch_strides[1] as i64,
-                job.a.address,
-                data_type,
-                int(a_step)?,
-                job.a.batch_strides[1] as i64,
-                &raw const beta,
-                outputs.address,
-                data_type,
-                int(job.n)?,
-                outputs.batch_strides[1] as i64,
-                int(job.batch[1])?,
-                compute_type,
-                DEFAULT_ALGORITHM,
+    let [n, m, k, b_step, a_step, count] = [job.n, job.m, job.k, b_step, a_step, job.batch[1]].map(int);
+    let [n, m, k, b_step, a_step, count] = [n?, m?, k?, b_step?, a_step?, count?];
+    Ok(move |handle| {
+        // SAFETY: the caller's promise; the factors are of the compute type, and the types are those of cuBLAS's header.
+        let status = unsafe {
+            call_by_name!(
+                CUBLAS,
+                c"cublasGemmStridedBatchedEx",
+                (
+                    handle,
+                    i32::from(b_is_turned),
+                    i32::from(a_is_turned),
+                    n,
+                    m,
+                    k,
+                    &raw const alpha,
+                    job.b.address,
+                    data_type,
+                    b_step,
+                    job.b.batch_strides[1] as i64,
+                    job.a.address,
+                    data_type,
+                    a_step,
+                    job.a.batch_strides[1] as i64,
+                    &raw const beta,
+                    outputs.address,
+                    data_type,
+                    n,
+                    outputs.batch_strides[1] as i64,
+                    count,
+                    compute_type,
+                    DEFAULT_ALGORITHM,
+                )
             )
-        )
-    };
-    check(status, "multiplying matrices")
+        };
+        check(status, "multiplying matrices")
+    })
 }

@@ -40,11 +40,11 @@ pub(crate) unsafe fn call(gpu: &'static Gpu, routine: &Routine) -> Result<()> {
             Routine::Search(search) => search::run(gpu, search),
             Routine::Sort(sort) => sort::run(gpu, sort),
             Routine::Bincount(bincount) => bincount::run(gpu, bincount),
-            Routine::Solve(job) => solve::run(gpu, job),
+            Routine::Solve(job) => gpu.without_queue(|| solve::run(gpu, job)),
             Routine::Batch(job) => batch::run(gpu, job),
             Routine::Scatter(job) => scatter::run(gpu, job),
             Routine::Filter(job) => filter::run(gpu, job),
-            Routine::Fft(fft) => fft::run(gpu, fft),
+            Routine::Fft(fft) => gpu.without_queue(|| fft::run(gpu, fft)),
             Routine::SparseProduct(product) => sparse::run(gpu, product),
             Routine::Gemm(gemm) => gemm::run(gpu, gemm),
         }

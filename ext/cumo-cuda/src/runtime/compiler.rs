@@ -61,6 +61,7 @@ pub fn architecture_for(capability: u32) -> Result<String> {
 }
 
 /// NVRTC, set up for one kind of GPU.
+#[derive(Clone)]
 pub struct Compiler {
     version: (u32, u32),
     options: Vec<String>,

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
-use cumo_ir::interrupt::Interrupt;
+use cumo_ir::interrupt::{Interrupt, NEVER};
 use cumo_ir::{Address, Result, bail};
 
 use super::compiler::{self, Compiler, NVRTC};
@@ -15,6 +15,7 @@ use super::disk_cache::DiskCache;
 use super::driver::{self, DRIVER, Properties, check};
 use super::kernel::{Kernel, Module};
 use super::pool::{self, Pool};
+use super::queue::Queue;
 use super::streams::Event;
 use super::sys::{self, CUresult};
 use super::transfer::Staging;
@@ -43,7 +44,8 @@ pub struct Gpu {
     pub(crate) cudnn: Mutex<Option<Session>>,
     pub(super) pool: Mutex<Pool>,
     pub(super) staging: Staging,
-    pub(super) modules: Mutex<HashMap<String, Module>>,
+    pub(super) modules: Mutex<HashMap<String, &'static Module>>,
+    pub(super) queue: Queue,
     /// Null or a `&'static Kernel`. A fault surfaces in a later call, and this is the likeliest culprit.
     pub(super) last_kernel: AtomicPtr<Kernel>,
 }
@@ -138,6 +140,7 @@ impl Gpu {
             pool: pool.into(),
             staging,
             modules: Mutex::default(),
+            queue: Queue::default(),
             last_kernel: AtomicPtr::default(),
         })
     }
@@ -168,9 +171,14 @@ impl Gpu {
         self.stream
     }
 
+    /// Binds the context, once the stream has all earlier work. It comes before any use of the stream but a command.
+    pub fn make_current(&self) -> Result<()> {
+        self.bind().and_then(|()| self.queue.flush(&NEVER))
+    }
+
     /// Makes the GPU's primary context that of the calling thread. It comes before each use of the driver or a library.
     #[inline]
-    pub fn make_current(&self) -> Result<()> {
+    pub(crate) fn bind(&self) -> Result<()> {
         driver::refuse_if_forked()?;
         // SAFETY: the context is retained for good.
         check(unsafe { sys::cuCtxSetCurrent(self.context) }, "cuCtxSetCurrent")
@@ -191,13 +199,19 @@ impl Gpu {
 
     /// Whether all queued work has finished. It does not wait.
     pub fn is_idle(&self) -> Result<bool> {
-        self.make_current()?;
+        driver::refuse_if_forked()?;
+        if self.queue.len() > 0 {
+            return self.queue.check().map(|()| false);
+        }
+        self.queue.end_streak();
+        self.bind()?;
         // SAFETY: the context is current, and the stream is never destroyed.
         self.has_finished(unsafe { sys::cuStreamQuery(self.stream) })
     }
 
     /// Waits for the work that was queued before the call. Other threads may keep the stream busy for ever.
     pub fn synchronize(&'static self, interrupt: &Interrupt) -> Result<()> {
+        driver::refuse_if_forked().and_then(|()| self.queue.flush(interrupt))?;
         Event::after(self, self.stream(), false)?.synchronize(interrupt)
     }
 

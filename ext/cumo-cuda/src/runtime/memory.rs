@@ -9,6 +9,9 @@ use super::gpu::{Gpu, lock};
 use super::pool::{self, Allocation, Source, Usage};
 use super::sys::{self, CUresult};
 
+/// cuBLAS takes some hundred MB when it starts.
+const ROOM_FOR_KERNELS: usize = 1 << 30;
+
 /// Uninitialised device memory, padded as [`Address`] describes. Dropping it returns it to the pool, which is safe
 /// as soon as the work that uses it has been queued.
 pub struct Memory {
@@ -52,7 +55,22 @@ impl Gpu {
     pub fn release_free_blocks(&self) {
         if !driver::is_forked() {
             lock(&self.pool).release_free_blocks(self);
+            self.note_free_memory();
         }
+    }
+
+    fn free_memory(&self) -> usize {
+        let (mut free, mut total) = (0, 0);
+        if self.bind().is_ok() {
+            // SAFETY: the context is current, and the pointers are to locals. A failure leaves them zero.
+            unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) };
+        }
+        free
+    }
+
+    /// Commands are held back only while there is memory for the kernels that they may have to load.
+    pub(super) fn note_free_memory(&self) {
+        self.queue.set_cramped(self.free_memory() < ROOM_FOR_KERNELS);
     }
 
     pub fn pool_usage(&self) -> Usage {
@@ -65,7 +83,10 @@ impl Source for Gpu {
         if bytes > self.total_memory() {
             return Ok(None);
         }
-        self.make_current()?;
+        // The commands that wait must have their kernels loaded before this takes the room for them.
+        let is_cramped = self.free_memory() < bytes + ROOM_FOR_KERNELS;
+        self.queue.set_cramped(is_cramped);
+        if is_cramped { self.make_current() } else { self.bind() }?;
         let mut address = 0;
         // SAFETY: the context is current, and the pointer is to a local.
         match unsafe { sys::cuMemAlloc_v2(&mut address, bytes) } {

@@ -3,6 +3,7 @@
 #[macro_use]
 pub mod library;
 
+pub mod background;
 pub mod compiler;
 pub mod disk_cache;
 pub mod driver;
@@ -11,6 +12,7 @@ mod kernel;
 mod memory;
 mod places;
 pub mod pool;
+mod queue;
 mod streams;
 pub mod sys;
 mod transfer;
@@ -20,5 +22,6 @@ pub use gpu::{Gpu, describe};
 pub(crate) use gpu::{TICKETS, lock};
 pub use kernel::{Argument, Grid, Kernel};
 pub use memory::Memory;
+pub(crate) use queue::Command;
 pub use streams::{Event, PageLocked, Stream};
 pub use transfer::Rows;

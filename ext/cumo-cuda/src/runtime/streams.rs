@@ -131,7 +131,7 @@ impl Event {
     }
 
     pub fn is_done(&self) -> Result<bool> {
-        self.gpu.make_current()?;
+        self.gpu.bind()?;
         // SAFETY: the context is current, and the event is live.
         self.gpu.has_finished(unsafe { sys::cuEventQuery(self.handle as _) })
     }
@@ -146,7 +146,7 @@ impl Event {
 
     /// Both are timed, and done.
     pub fn milliseconds_since(&self, start: &Event) -> Result<f32> {
-        self.gpu.make_current()?;
+        self.gpu.bind()?;
         let mut elapsed = 0.0;
         // SAFETY: the context is current, both events are live, and the pointer is to a local.
         let status = unsafe { sys::cuEventElapsedTime(&mut elapsed, start.handle as _, self.handle as _) };
@@ -156,7 +156,7 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        if self.gpu.make_current().is_ok() {
+        if self.gpu.bind().is_ok() {
             // SAFETY: the context is current. The driver keeps an event for as long as queued work needs it.
             unsafe { sys::cuEventDestroy_v2(self.handle as _) };
         }
@@ -166,7 +166,7 @@ impl Drop for Event {
 impl PageLocked {
     pub fn allocate(gpu: &'static Gpu, bytes: usize) -> Result<PageLocked> {
         const PORTABLE: u32 = 1;
-        gpu.make_current()?;
+        gpu.bind()?;
         let mut start = ptr::null_mut();
         // SAFETY: the context is current, and the pointer is to a local.
         match unsafe { sys::cuMemHostAlloc(&mut start, bytes.max(1), PORTABLE) } {
@@ -182,7 +182,7 @@ impl PageLocked {
 
 impl Drop for PageLocked {
     fn drop(&mut self) {
-        if self.gpu.make_current().is_ok() {
+        if self.gpu.bind().is_ok() {
             // SAFETY: the context is current, and whoever queued a copy has kept this alive until its end.
             unsafe { sys::cuMemFreeHost(self.address as _) };
         }

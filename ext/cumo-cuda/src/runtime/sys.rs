@@ -66,6 +66,7 @@ driver_functions! {
     fn cuMemAlloc_v2(start: *mut CUdeviceptr, bytes: usize);
     fn cuMemFreeHost(start: *mut c_void);
     fn cuMemFree_v2(start: CUdeviceptr);
+    fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
     fn cuMemHostAlloc(start: *mut *mut c_void, bytes: usize, flags: c_uint);
     fn cuMemcpy2DAsync_v2(copy: *const CUDA_MEMCPY2D, stream: CUstream);
     fn cuMemcpyDtoDAsync_v2(target: CUdeviceptr, source: CUdeviceptr, bytes: usize, stream: CUstream);

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use cumo_ir::{Address, Result, stats};
 
-use super::driver::check;
+use super::driver::{self, check};
 use super::gpu::{Gpu, lock};
 use super::sys;
 
@@ -105,13 +105,14 @@ impl Gpu {
     /// # Safety
     /// `target` has room for the bytes.
     pub unsafe fn upload(&self, bytes: &[u8], mut target: Address) -> Result<()> {
-        self.make_current()?;
+        driver::refuse_if_forked()?;
         stats::UPLOADED_BYTES.add(bytes.len());
         for piece in bytes.chunks(UPLOAD_PAGE_BYTES) {
             let mut upload = lock(&self.staging.upload);
             // SAFETY: the caller's promise. The piece fits in a part of a page that no queued copy reads.
             unsafe {
                 if upload.used + piece.len() > UPLOAD_PAGE_BYTES {
+                    self.make_current()?;
                     self.check(sys::cuEventRecord(upload.pages[0].1, self.stream()), "cuEventRecord")?;
                     self.check(sys::cuEventSynchronize(upload.pages[1].1), "copying to the GPU")?;
                     upload.pages.reverse();
@@ -120,8 +121,10 @@ impl Gpu {
                 let room = upload.pages[0].0.add(upload.used);
                 upload.used += piece.len().next_multiple_of(UPLOAD_ALIGNMENT);
                 ptr::copy_nonoverlapping(piece.as_ptr(), room, piece.len());
-                let status = sys::cuMemcpyHtoDAsync_v2(target, room.cast(), piece.len(), self.stream());
-                self.check(status, "copying to the GPU")?;
+                let (room, len) = (room as usize, piece.len());
+                self.submit_call(move |gpu| {
+                    gpu.check(sys::cuMemcpyHtoDAsync_v2(target, room as _, len, gpu.stream()), "copying to the GPU")
+                })?;
             }
             target += piece.len() as Address;
         }
@@ -157,9 +160,10 @@ impl Gpu {
     /// # Safety
     /// Both addresses are `len` live bytes on this GPU, and they do not overlap.
     pub unsafe fn copy(&self, source: Address, target: Address, len: usize) -> Result<()> {
-        self.make_current()?;
-        // SAFETY: the caller's promise.
-        self.check(unsafe { sys::cuMemcpyDtoDAsync_v2(target, source, len, self.stream()) }, "copying on the GPU")
+        self.submit_call(move |gpu| {
+            // SAFETY: the caller's promise.
+            gpu.check(unsafe { sys::cuMemcpyDtoDAsync_v2(target, source, len, gpu.stream()) }, "copying on the GPU")
+        })
     }
 
     /// Queues the zeroing of memory.
@@ -167,8 +171,9 @@ impl Gpu {
     /// # Safety
     /// `target` is `len` live bytes on this GPU.
     pub unsafe fn zero(&self, target: Address, len: usize) -> Result<()> {
-        self.make_current()?;
-        // SAFETY: the caller's promise.
-        self.check(unsafe { sys::cuMemsetD8Async(target, 0, len, self.stream()) }, "zeroing on the GPU")
+        self.submit_call(move |gpu| {
+            // SAFETY: the caller's promise.
+            gpu.check(unsafe { sys::cuMemsetD8Async(target, 0, len, gpu.stream()) }, "zeroing on the GPU")
+        })
     }
 }

@@ -57,7 +57,7 @@ pub fn when_alone<T>(fork: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
     ruby().thread_current().ivar_set(IS_FORKING, true)?;
     FORKS.fetch_add(1, SeqCst);
     let outcome = (|| {
-        while Unlocked::exists() {
+        while Unlocked::exists() || cumo_cuda::is_at_work() {
             ruby().thread_sleep(NAP)?;
         }
         fork()

@@ -35,6 +35,6 @@ fn export_memory(call: Call<'_>) -> Outcome<Value> {
     let array = receiver(call)?.numbers()?;
     let export = compute(|| array.export())?;
     compute(|| array.device().synchronize())?;
-    let stream = array.device().gpu()?.map(|gpu| gpu.make_current().map(|()| gpu.stream() as usize)).transpose()?;
+    let stream = array.device().gpu()?.map(cumo_cuda::Gpu::share_stream).transpose()?;
     Ok((Object::numeric(export.lease), export.address, stream).into_value_with(&ruby()))
 }
