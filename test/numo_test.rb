@@ -44,12 +44,13 @@ class NumoTest < CumoTest
       p [Numo::Float32, Numo::NMath, Numo::DFloat::Math, Numo::Struct.new("Pair") { int8 :x }, Cumo::FFT]
       p((Numo::Int8[1, 2] + Numo::Int8[1, 2, 3] rescue $!.class), Marshal.load(earlier).to_a)
       p Marshal.dump(Numo::RObject[1]), [Numo::NArray::VERSION, Cumo::VERSION], [Numo == Cumo, Cumo == Numo, Numo == Math]
+      p "\#{Cumo}::SFloat" == Cumo::SFloat.name
     RUBY
 
     assert_equal ["[Numo::SFloat, Numo::NMath, Numo::DFloat::Math, Numo::Struct::Pair, Cumo::FFT]",
                   "Numo::NArray::ShapeError", "[1.0]",
                   "\x04\bU:\x12Numo::RObject[\ti\x06[\x06i\x06i\x00[\x06i\x06".b.inspect,
-                  ["0.11.2", Cumo::VERSION].inspect, "[true, true, false]"], output.lines(chomp: true)
+                  ["0.11.2", Cumo::VERSION].inspect, "[true, true, false]", "true"], output.lines(chomp: true)
   end
 
   def test_the_companion_gems_are_served_once_they_are_required

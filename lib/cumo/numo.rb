@@ -38,6 +38,9 @@ module Numo
   def self.==(other) = Cumo.equal?(other) || super
 
   def Cumo.==(other) = Numo.equal?(other) || super
+
+  # They also spell a class's name as "#{library}::SFloat".
+  def Cumo.to_s = Numo.to_s
 end
 
 # Numo has no other mode, whatever CUMO_COMPATIBLE_MODE says.

@@ -39,15 +39,17 @@ module Cumo
     protected
 
     def contract(other)
-      unless shape[-1] == other.shape[other.ndim == 1 ? 0 : -2]
-        raise ShapeError, "dot: the inner sizes of shapes #{shape} and #{other.shape} differ"
+      own = shape
+      its = other.shape
+      unless own[-1] == its[its.size == 1 ? 0 : -2]
+        raise ShapeError, "dot: the inner sizes of shapes #{own} and #{its} differ"
       end
-      return vector_product(other) if ndim == 1 || other.ndim == 1
+      return vector_product(other) if own.size == 1 || its.size == 1
       if !respond_to?(:gemm) || empty? || other.empty?
         return expand_dims(ndim).mulsum(other.expand_dims(other.ndim - 2), axis: -2)
       end
 
-      ndim == 2 && other.ndim == 2 ? gemm(other) : broadcast_gemm(other)
+      its.size == 2 || own[0...-2] == its[0...-2] ? gemm(other) : broadcast_gemm(other)
     end
 
     # gemm pairs matrices by their number alone, so batches that broadcast are brought to one shape first.

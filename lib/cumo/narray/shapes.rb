@@ -11,7 +11,7 @@ module Cumo
       # The shape with leading 1s, up to +ndim+ axes.
       def pad(shape, ndim) = Array.new([ndim - shape.size, 0].max, 1) + shape
 
-      def with(shape, axis, extent) = shape.dup.tap { |copy| copy[axis] = extent }
+      def with(shape, axis, extent) = [*shape].tap { |copy| copy[axis] = extent }
 
       # The shape that both broadcast to, or nil.
       def broadcast(left, right)
@@ -30,7 +30,7 @@ module Cumo
       # The axis, made non-negative.
       def axis(axis, ndim)
         raise ArgumentError, "axis must be an Integer, not #{axis.inspect}" unless axis.is_a?(Integer)
-        raise ArgumentError, "axis #{axis} is out of range for #{ndim} axes" unless axis.between?(-ndim, ndim - 1)
+        raise ArgumentError, "axis #{axis} is out of range for #{ndim} axes" if axis < -ndim || axis >= ndim
 
         axis % ndim
       end
@@ -70,7 +70,9 @@ module Cumo
     def along(axis, positions)
       return blank(Shapes.with(shape, axis, positions.size)) if empty?
 
-      subscript_view(*Shapes.with([true] * ndim, axis, positions.size == 0 ? [] : positions))
+      subscripts = Array.new(ndim, true)
+      subscripts[axis] = positions.size == 0 ? [] : positions
+      subscript_view(*subscripts)
     end
 
     # A view with the given axes moved to the end.

@@ -6,8 +6,9 @@ module Cumo
     # Views of consecutive pieces: a number of nearly equal ones, or those between the given positions.
     def split(pieces, axis: 0)
       axis = check_axis(axis)
-      cuts = split_positions(Operands.scalar(pieces), shape[axis])
-      [0, *cuts, shape[axis]].each_cons(2).map { |start, finish| along(axis, start...finish) }
+      extent = shape[axis]
+      start = 0
+      split_positions(Operands.scalar(pieces), extent).push(extent).map! { along(axis, start...(start = _1)) }
     end
 
     def vsplit(pieces) = split(pieces, axis: 0)
@@ -34,7 +35,7 @@ module Cumo
         raise ArgumentError, "can't split into #{pieces} pieces" if pieces < 1
 
         length, longer = extent.divmod(pieces)
-        (1...pieces).map { |piece| (piece * length) + [piece, longer].min }
+        Array.new(pieces - 1) { |piece| ((piece + 1) * length) + [piece + 1, longer].min }
       when Array, NArray
         pieces.to_a.map { |cut| Integer(cut) }.map { |cut| (cut < 0 ? cut + extent : cut).clamp(0, extent) }
       else raise TypeError, "split needs an Integer or a list of positions, not #{pieces.class}"

@@ -9,6 +9,7 @@ use cumo_ir::{Address, DType, Layout, Result, Scalar, Shape, bail, blocking, ext
 
 use crate::array::{Array, Content};
 use crate::backend::Device;
+use crate::run;
 use crate::storage::Block;
 
 /// Fresh pages of this many bytes take about 2 ms to clear.
@@ -188,10 +189,12 @@ impl Array {
     /// The element of an array that has one.
     pub fn only_element(&self) -> Result<Scalar> {
         assert_eq!(self.size(), 1);
-        match self.plain_layout() {
+        let element = match self.plain_layout() {
             Some(layout) => self.element(layout.offset as usize),
             None => self.dup()?.element(0),
-        }
+        }?;
+        run::keep_busy(self.device());
+        Ok(element)
     }
 
     /// A view of the elements from a flat position on: at least one, and at most `limit`.

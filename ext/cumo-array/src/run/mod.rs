@@ -2,6 +2,7 @@
 //!
 //! After a failure the kernels that have run stay done, and all other nodes stay pending.
 
+mod ahead;
 mod budget;
 mod edges;
 mod explain;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use ahead::keep_busy;
 pub use budget::{fusion_is_on, set_fusion};
 use cumo_ir::{Result, bail, blocking};
 pub use edges::set_at_edges;

@@ -1,9 +1,9 @@
 //! From a window to the outline that is planned.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use cumo_ir::{Extents, Layout, MAX_ACCESSES, MAX_ORDERED_SUM, Reduction};
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::edges::is_at_edges;
@@ -20,13 +20,29 @@ const PARAMETER_WORDS: usize = 400;
 const LEAST_UNROLLED_RESULTS: usize = 64;
 
 /// Numbers for shapes, axes and views, from 1 in the order in which they are met.
+/// A window has few distinct ones, and meets the latest most often, so a search costs less than a table.
 #[derive(Default)]
-struct Numbers(FxHashMap<SmallVec<[usize; 8]>, u32>);
+struct Numbers {
+    words: SmallVec<[usize; 64]>,
+    /// For each number, a digest of its words and where they are.
+    known: SmallVec<[(usize, Range<usize>); 16]>,
+}
 
 impl Numbers {
     fn of(&mut self, words: impl IntoIterator<Item = usize>) -> u32 {
-        let next = self.0.len() as u32 + 1;
-        *self.0.entry(words.into_iter().collect()).or_insert(next)
+        let (start, mut digest) = (self.words.len(), 0usize);
+        words.into_iter().for_each(|word| {
+            self.words.push(word);
+            digest = digest.rotate_left(11) ^ word;
+        });
+        let (own, all) = (start..self.words.len(), &self.words[..]);
+        let is_same = |(other, its): &(usize, Range<usize>)| *other == digest && all[its.clone()] == all[start..];
+        if let Some(position) = self.known.iter().rposition(is_same) {
+            self.words.truncate(start);
+            return position as u32 + 1;
+        }
+        self.known.push((digest, own));
+        self.known.len() as u32
     }
 }
 
@@ -67,11 +83,12 @@ impl Outliner<'_> {
         let Expression { primitive, inputs } = expression;
         let count = |test: fn(&Value) -> bool| inputs.iter().filter(|input| test(input)).count() as u8;
         let space = primitive.space(&node.shape);
+        let shape = self.shapes.of(node.shape.iter().copied());
         let mut entry = Entry {
             is_result: item.is_root || node.is(Flag::Published),
             was_visited: node.is(Flag::Visited) && !is_at_edges(),
-            shape: self.shapes.of(node.shape.iter().copied()),
-            space: self.shapes.of(space.iter().copied()),
+            shape,
+            space: if std::ptr::eq(space, &node.shape[..]) { shape } else { self.shapes.of(space.iter().copied()) },
             magnitude: (node.size().max(1).ilog2() / 2) as u8,
             cost: primitive.cost(node.dtype).min(u16::MAX.into()) as u16,
             scalars: count(|input| matches!(input, Value::Scalar(_))),

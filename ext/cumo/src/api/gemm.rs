@@ -32,5 +32,8 @@ fn gemm(call: Call<'_>) -> Outcome<Value> {
     let operand = |given: Value| operands::cast(given, a.dtype(), a.device());
     let (b, c) = (operand(b.expect("it is required"))?, target.map(operand).transpose()?);
     let product = compute(|| a.gemm(&b, c.as_ref(), alpha, beta))?;
-    deliver(target.as_slice(), &|| product.as_recipe())
+    match target {
+        None => Ok(Object::numeric(product)),
+        Some(target) => deliver(&[target], &|| product.as_recipe()),
+    }
 }
