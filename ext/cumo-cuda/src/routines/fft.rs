@@ -93,7 +93,7 @@ pub unsafe fn run(gpu: &'static Gpu, job: &Fft) -> Result<()> {
     plans.push(entry);
     let work_area = gpu.allocate(bytes)?;
     // A transform to real numbers overwrites its input, and even a real input must be aligned as a complex element is.
-    let needs_copy = job.transform == Transform::ToReal || job.input % job.dtype.size() as Address != 0;
+    let needs_copy = job.transform == Transform::ToReal || !job.input.is_multiple_of(job.dtype.size() as Address);
     let input_bytes = job.outer * job.bytes()[0];
     let copy = needs_copy.then(|| gpu.allocate(input_bytes)).transpose()?;
     // SAFETY: the caller's promise; the types are those of cuFFT's header, and the plans are locked.

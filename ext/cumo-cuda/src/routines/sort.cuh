@@ -59,8 +59,11 @@ struct Pass {
   DEVICE u32 slot(int turn) const { return (threadIdx.x / WARP * PER_THREAD + turn) * WARP + threadIdx.x % WARP; }
 
   DEVICE void load(const Key *input, Key (&keys)[PER_THREAD]) const {
-    EACH(turn, PER_THREAD) keys[turn] = slot(turn) < filled() ? input[start() + slot(turn)] : 0;
-    EACH(turn, PER_THREAD) keys[turn] = slot(turn) >= filled() ? (Key)~0ull : shift == 0 ? order.key(keys[turn]) : keys[turn];
+    const Key *own = input + start() + slot(0);
+    const int left = (int)filled() - (int)slot(0);
+    EACH(turn, PER_THREAD) keys[turn] = turn * (int)WARP < left ? own[turn * WARP] : 0;
+    if (shift == 0) EACH(turn, PER_THREAD) keys[turn] = order.key(keys[turn]);
+    EACH(turn, PER_THREAD) if (turn * (int)WARP >= left) keys[turn] = (Key)~0ull;
   }
 };
 
