@@ -184,6 +184,40 @@ class FusedPatternsTest < CumoTest
     assert_runs { (a - a.mean(axis: 1, keepdims: true)) / a.stddev(axis: 1, keepdims: true) }
   end
 
+  def test_statistics_of_a_single_row
+    [SFloat, Cumo::BFloat].product([[1, 9], [100], [1, 768], [1, 1, 5001]]) do |type, shape|
+      row = stored(type.new(shape).rand_norm)
+      [-> { row.softmax }, -> { normalized(row) * row }].each do |work|
+        assert_runs(arrays: 0, &work) if gpu?
+
+        assert_equal with_fusion(false, &work), work.call
+      end
+    end
+  end
+
+  def normalized(row)
+    centred = row - row.mean(axis: -1, keepdims: true)
+    centred / NMath.sqrt((centred * centred).mean(axis: -1, keepdims: true) + 1e-5)
+  end
+
+  def test_a_total_runs_at_once
+    row = stored(a[0, true].dup)
+
+    assert_equal([1, 1], [-> { row.sum }, -> { a.sum(keepdims: true) }].map { |work| counted(&work)[:launches] })
+  end
+
+  def test_a_formula_of_a_reduction
+    row = stored(b[0, true].dup)
+    [0, 1].each do |axis|
+      assert_runs(launches: gpu? ? 1 : 2, arrays: 0) { NMath.tanh(a.sum(axis: axis) + row) * row.reverse }
+      assert_runs(launches: gpu? ? 1 : 2, arrays: 0) { (a.argmax(axis: axis) * a.var(axis: axis)) > (20 * row) }
+    end
+  end
+
+  def test_a_formula_that_rearranges_a_reduction_has_its_own_kernel
+    assert_runs(launches: 2, arrays: 0) { a.sum(axis: 0).then { |sums| sums + sums.reverse } }
+  end
+
   def test_a_number_leaves_other_work_waiting
     assert_runs(launches: 2) { (a * 2).then { |waiting| waiting + b.sum } }
   end

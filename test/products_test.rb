@@ -48,6 +48,29 @@ class ProductsTest < CumoTest
     end
   end
 
+  def test_a_bias_an_activation_and_a_residual_run_in_the_kernel_of_a_product
+    types = [[SFloat, SFloat], [BFloat, BFloat], [SFloat, Int8]]
+    types.product([[12, 3000], [40, 64], [257, 130], [768, 768], [3072, 96]]) do |(type, weight_type), (k, n)|
+      x, scales, bias, residual = [[1, k], [n], [n], [1, n]].map { |shape| stored(type.new(shape).rand_norm) }
+      layouts(weight_type.cast(whole(k, n))).first(2).each do |weights|
+        layer = -> { stored(residual + NMath.tanh((x.dot(weights) * scales / k) + bias)) }
+
+        assert_equal with_fusion(false, &layer), with_fusion(true, &layer)
+        assert_equal 1, with_fusion(true) { counted(&layer) }[:launches] if gpu?
+      end
+    end
+  end
+
+  # Each round's vector is large enough to be overwritten, and all of it is read for each result.
+  def test_a_vector_that_takes_in_its_own_product
+    weights = stored(DFloat.new(1024, 1024).rand_norm / 64)
+    [weights, weights.transpose].each do |view|
+      rounds = -> { 8.times.inject(DFloat.new(1024).seq) { |x, _| (x + x.dot(view)).tap(&:sum) } }
+
+      assert_equal with_fusion(false, &rounds), with_fusion(true, &rounds)
+    end
+  end
+
   # Small stored operands skip the planner.
   def test_stored_factors_give_the_bits_of_pending_ones
     shapes = [[2, 2], [1, 40], [40, 1], [16, 8], [17, 8], [50, 21], [300, 3], [600, 20], [5, 1100], [130, 130]]

@@ -11,7 +11,7 @@ class RandomProgram
   FLOATS = %w[SFloat DFloat HFloat BFloat].freeze
   COMPLEXES = %w[SComplex DComplex].freeze
   STATEMENTS = %i[source formula formula formula unary condition cast view write masked_write inplace
-                  fold_back fold scan sorted selection rejoined].freeze
+                  fold_back fold fold_formula scan sorted selection rejoined].freeze
 
   attr_reader :source_code
 
@@ -140,6 +140,14 @@ class RandomProgram
     name, type = @portable ? real_variable : variable
     method = COMPLEXES.include?(type) ? fold_name(type) : pick([fold_name(type), "argmax", "min_index", "ptp"])
     @lines << "r << #{name}.#{method}(axis: #{[axis, axis].uniq})"
+  end
+
+  def fold_formula
+    (name, type), (other,) = Array.new(2) { real_variable }
+    at = axis
+    folded = "#{name}.#{pick([fold_name(type), "argmax"])}(axis: #{at}, keepdims: true)"
+    operand = "#{other}[#{subscripts(at, "0..0")}]"
+    @lines << "r << #{pick(["(#{folded} * 3) + #{operand}", "(#{folded} > #{operand})", "#{folded}.reverse - 1"])}"
   end
 
   def scan

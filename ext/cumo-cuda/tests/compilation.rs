@@ -177,6 +177,8 @@ fn every_reduction_on_every_dtype() {
 fn every_shape_of_reduction_and_fold_step() {
     let shapes = [
         [1, 5, 1],
+        [12, 100, 1],
+        [1, 768, 1],
         [1 << 20, 3, 1],
         [999, 1001, 1],
         [64, 16384, 1],
@@ -209,6 +211,24 @@ fn every_shape_of_reduction_and_fold_step() {
             },
         ),
     );
+}
+
+#[test]
+fn epilogues() {
+    let shapes = [[1, 768, 2304], [1, 3072, 768], [3, 2, 5], [999, 1001, 1], [2, 1 << 20, 1]];
+    let folds = [(Reduction::Dot, DType::SFloat), (Reduction::Var, DType::SFloat), (Reduction::Argmax, DType::Int32)];
+    compile_all(shapes.into_iter().flat_map(|shape| {
+        folds.map(|(each, dtype)| {
+            let (mut program, fold) = folding(shape, DType::SFloat, each, false);
+            program.ending = Ending::Reduce([Reduced { fold, dtype, address: 16 }].into_iter().collect());
+            let result = program.push(dtype, StepKind::Fold(fold));
+            let [own, target] = [(); 2].map(|()| access(&mut program, [shape[2] as isize, 0, 1][..].into()));
+            let bias = program.push(dtype, StepKind::Load(own));
+            let value = program.push_op(Op::Add, dtype, &[result, bias]);
+            program.stores.push(Store { value, access: target, displacement: None });
+            source(program)
+        })
+    }));
 }
 
 #[test]

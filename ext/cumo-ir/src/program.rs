@@ -94,8 +94,8 @@ pub enum StepKind {
     Cast(StepId),
     /// An op on the dtype `on`. Entries of `args` beyond the op's arity are 0.
     Apply { op: Op, on: DType, args: [StepId; 3] },
-    /// The fold of the current row, repeated along it. Only in a program with [`Ending::Stores`] whose extents
-    /// [allow it](Extents::allow_fold_steps). Never a position.
+    /// With [`Ending::Stores`] and extents that [allow it](Extents::allow_fold_steps), the fold of the current row,
+    /// repeated along it, and never a position. With [`Ending::Reduce`], the result of one of the ending's folds.
     Fold(Fold),
 }
 
@@ -139,6 +139,9 @@ pub enum Ending {
     #[default]
     Stores,
     /// Up to [`MAX_FOLDS`] folds in one pass. The program may have stores as well, without displacements.
+    ///
+    /// The steps from the first [`StepKind::Fold`] on, and their stores, are an *epilogue*, which runs once for each
+    /// result. It reads no earlier step and nothing that the program writes, and its accesses do not move along the fold.
     Reduce(SmallVec<[Reduced; 2]>),
     /// The program has no stores.
     Scan(Scan),
@@ -270,8 +273,23 @@ impl Program {
     }
 
     #[inline]
+    fn first_fold(&self) -> Option<usize> {
+        self.steps.iter().position(|step| matches!(step.kind, StepKind::Fold(_)))
+    }
+
+    /// Whether it broadcasts folds back along their rows.
+    #[inline]
     pub fn has_fold_steps(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step.kind, StepKind::Fold(_)))
+        matches!(self.ending, Ending::Stores) && self.first_fold().is_some()
+    }
+
+    /// The steps that run at every position: all but the epilogue.
+    #[inline]
+    pub fn body(&self) -> &[Step] {
+        match self.ending {
+            Ending::Reduce(_) => &self.steps[..self.first_fold().unwrap_or(self.steps.len())],
+            _ => &self.steps,
+        }
     }
 
     /// A rough measure of the time for the whole program, in additions.
@@ -282,7 +300,7 @@ impl Program {
             StepKind::Scalar(_) => 0,
             _ => step.dtype.size().div_ceil(4),
         };
-        (self.steps.iter().map(step_cost).sum::<usize>() + self.stores.len() + 1).saturating_mul(self.size())
+        (self.body().iter().map(step_cost).sum::<usize>() + self.stores.len() + 1).saturating_mul(self.size())
     }
 
     /// [`Program::cost`] with the time that depends on values, which must not shape a GPU's kernel.

@@ -56,13 +56,31 @@ impl Program {
                         && !signature.is_widened
                         && inputs.iter().zip(signature.args).all(|(&input, &dtype)| self.dtype_of(input) == dtype)
                 }),
-                StepKind::Fold(fold) => {
-                    self.fold_result(fold) == Some(step.dtype)
-                        && !fold.reduction.gives_position()
-                        && self.ending == Ending::Stores
-                        && self.extents().allow_fold_steps()
-                }
+                StepKind::Fold(fold) => match &self.ending {
+                    Ending::Stores => {
+                        self.fold_result(fold) == Some(step.dtype)
+                            && !fold.reduction.gives_position()
+                            && self.extents().allow_fold_steps()
+                    }
+                    Ending::Reduce(outputs) => outputs.iter().any(|own| (own.fold, own.dtype) == (fold, step.dtype)),
+                    Ending::Scan(_) => false,
+                },
             }
+    }
+
+    fn epilogue_is_well_formed(&self) -> bool {
+        let first = self.body().len() as StepId;
+        let stays = |id: AccessId| {
+            let strides = &self.accesses[id as usize].strides[self.along.clone()];
+            self.shift_of(id).is_none() && strides.iter().all(|&stride| stride == 0)
+        };
+        let stands_alone = |&Step { mut kind, .. }: &Step| match kind {
+            StepKind::Fold(fold) => fold.value < first,
+            StepKind::Inside(_) => false,
+            _ => kind.inputs().iter().all(|&input| input >= first) && kind.access_mut().is_none_or(|id| stays(*id)),
+        };
+        self.steps[first as usize..].iter().all(stands_alone)
+            && self.stores.iter().all(|store| store.value < first || stays(store.access))
     }
 
     fn ending_is_well_formed(&self) -> bool {
@@ -75,6 +93,7 @@ impl Program {
                 };
                 (1..=MAX_FOLDS).contains(&outputs.len())
                     && outputs.iter().all(typed)
+                    && self.epilogue_is_well_formed()
                     && self.stores.iter().all(|store| store.displacement.is_none())
             }
             Ending::Scan(Scan { fold, .. }) => {

@@ -65,6 +65,8 @@ pub struct Traits {
     pub slack: usize,
     /// Writing over an operand saves more than it costs to copy a row of that out first.
     pub favours_writing_in_place: bool,
+    /// A launch costs more than leaving the statistic of a single row pending, for the kernel that broadcasts it back.
+    pub defers_single_rows: bool,
     /// If not, any of the values that a write sends to one position may win.
     pub scatters_in_order: bool,
     /// A stack of products of up to so many multiplications each is faster as a fused sum than through the library.
@@ -82,6 +84,8 @@ pub struct Prices {
     pub launch: u32,
     /// Whether a reduction can take in a roll or a region write.
     pub folds_through_shifts: bool,
+    /// Whether a reduction's kernel can go on to elementwise work on its results.
+    pub has_epilogues: bool,
 }
 
 /// What one Fourier routine can do.

@@ -90,9 +90,14 @@ impl Body {
     }
 
     pub fn fits(&self, cuts: &Cuts<'_>) -> bool {
-        self.ops <= MAX_OPS
-            && self.steps <= MAX_STEPS
-            && self.shifts <= MAX_SHIFTS
-            && self.accesses <= cuts.outline.max_accesses
+        self.fits_with(&Body::default(), cuts)
+    }
+
+    /// Whether one kernel has room for both.
+    pub fn fits_with(&self, other: &Body, cuts: &Cuts<'_>) -> bool {
+        self.ops + other.ops <= MAX_OPS
+            && self.steps + other.steps <= MAX_STEPS
+            && self.shifts + other.shifts <= MAX_SHIFTS
+            && self.accesses + other.accesses <= cuts.outline.max_accesses
     }
 }

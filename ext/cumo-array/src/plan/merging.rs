@@ -5,20 +5,22 @@ use super::cuts::{Cuts, Features};
 use super::outline::{Id, Kind};
 
 /// How many kernels one may pass to join an earlier one. Further back, it would rarely keep its chance to run in place.
-const REACH: usize = 4;
+pub const REACH: usize = 4;
 
 pub struct Group {
     /// In the order in which they were recorded.
     pub results: Vec<Id>,
     pub body: Body,
-    features: Features,
+    pub features: Features,
+    pub is_epilogue: bool,
 }
 
 /// A group for each kernel, in the order in which they run.
 pub fn groups(cuts: &Cuts<'_>, features: &[Features]) -> Vec<Group> {
     let mut groups: Vec<Group> = Vec::new();
     for id in (0..features.len()).filter(|&id| cuts.reasons[id].is_some()) {
-        let mut alone = Some(Group { results: vec![id], body: Body::of(cuts, &[id]), features: features[id] });
+        let body = Body::of(cuts, &[id]);
+        let mut alone = Some(Group { results: vec![id], body, features: features[id], is_epilogue: false });
         for earlier in groups.iter_mut().rev().take(REACH) {
             let Some(later) = alone.as_ref().filter(|_| cuts.outline.may_fuse) else { break };
             let depends = later.body.loads.iter().any(|(source, _)| earlier.results.contains(source));
@@ -63,5 +65,5 @@ fn join(cuts: &Cuts<'_>, earlier: &Group, later: &Group) -> Option<Group> {
         has_shifts: earlier.features.has_shifts || later.features.has_shifts,
     };
     let reads_own_results = body.loads.iter().any(|(source, _)| results.contains(source));
-    (body.fits(cuts) && !reads_own_results).then_some(Group { results, body, features })
+    (body.fits(cuts) && !reads_own_results).then_some(Group { results, body, features, is_epilogue: false })
 }

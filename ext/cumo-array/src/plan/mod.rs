@@ -5,6 +5,7 @@
 mod body;
 mod cache;
 mod cuts;
+mod epilogues;
 mod merging;
 mod outline;
 mod routes;
@@ -32,12 +33,20 @@ pub struct Kernel {
     pub releases: Vec<Id>,
     /// The members that nothing waits for after it, each with whether a good part of it has been computed.
     pub retires: Vec<(Id, bool)>,
+    /// It works on the results of the reductions just before it, one by one, and can share their launch.
+    pub is_epilogue: bool,
+}
+
+/// The kernels that are launched, each with its epilogue.
+pub fn launches(kernels: &[Kernel]) -> impl Iterator<Item = (&Kernel, Option<&Kernel>)> {
+    kernels.chunk_by(|_, next| next.is_epilogue).map(|launch| (&launch[0], launch.get(1)))
 }
 
 impl Plan {
     pub fn of(outline: &Outline) -> Plan {
         let ((cuts, features), entries) = (Cuts::of(outline), &outline.entries);
-        let groups = merging::groups(&cuts, &features);
+        let mut groups = merging::groups(&cuts, &features);
+        epilogues::attach(&cuts, &mut groups);
         let (mut last_kernel, mut is_loaded, mut is_covered) =
             (vec![0; entries.len()], vec![false; entries.len()], vec![false; entries.len()]);
         for (position, group) in groups.iter().enumerate() {
@@ -72,6 +81,7 @@ impl Plan {
                 retires: retired.map(|id| (id, is_covered[id])).collect(),
                 members,
                 sources,
+                is_epilogue: group.is_epilogue,
             }
         };
         Plan { kernels: groups.iter().enumerate().map(kernel).collect(), forms: cuts.forms }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cumo_ir::routines::Routine;
-use cumo_ir::{Address, DType, Result, Shape};
+use cumo_ir::{Address, DType, MAX_SHORT_ROW, Result, Shape};
 use smallvec::{SmallVec, smallvec};
 
 use super::formula::{Formula, Recipe};
@@ -46,8 +46,12 @@ impl Recipe {
         };
         let nodes: SmallVec<[Arc<Node>; 2]> = folds.iter().map(node).collect();
         let handles: SmallVec<[Handle; 2]> = nodes.iter().cloned().map(Handle::new).collect();
-        // One number is about to be read, and waiting for it would only keep its operands alive.
-        let at_once = nodes[0].size() == 1 || formula.runs_at_once(formula.size());
+        // One number is about to be read, and waiting for it would only keep its operands alive. One that keeps its
+        // axes is about to be broadcast back instead.
+        let may_be_step = formula.device.traits().defers_single_rows
+            && shape.len() == over.len()
+            && (2..=MAX_SHORT_ROW).contains(&formula.size());
+        let at_once = nodes[0].size() == 1 && !may_be_step || formula.runs_at_once(formula.size());
         formula.publish_all(&nodes, at_once)?;
         nodes.iter().filter(|_| !at_once).for_each(registry::add_reduction);
         Ok(handles

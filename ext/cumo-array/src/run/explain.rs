@@ -25,8 +25,10 @@ pub fn explain(node: &Arc<Node>) -> String {
             (_, Some(edge)) => format!("view of v{}", edge.source),
         }
     };
-    for (position, kernel) in plan.kernels.iter().enumerate() {
-        let _ = write!(text, "\nkernel {}", position + 1);
+    let mut launches = 0;
+    for kernel in &plan.kernels {
+        launches += usize::from(!kernel.is_epilogue);
+        let _ = write!(text, "\nkernel {launches}{}", if kernel.is_epilogue { ", for each result" } else { "" });
         for &id in &kernel.members {
             let (node, expression) = window.work(id);
             let form = match (&expression.primitive, plan.forms[id]) {

@@ -33,13 +33,20 @@ pub struct Run<'a> {
 pub type Donors = SmallVec<[Id; 2]>;
 
 impl Run<'_> {
-    pub fn kernel(&mut self, kernel: &Kernel) -> Result<()> {
+    pub fn kernel(&mut self, kernel: &Kernel, epilogue: Option<&Kernel>) -> Result<()> {
         let (first, _) = kernel.outputs[0];
         let blocks = match (&self.window.work(first).1.primitive, self.plan.forms[first]) {
             (Primitive::Routine(routine), _) => [self.routine(first, routine)?].into_iter().collect(),
             (Primitive::Update { .. }, Form::Plain) => [self.update(kernel, first)?].into_iter().collect(),
-            _ => self.program(kernel)?,
+            _ => self.program(kernel, epilogue)?,
         };
+        let mut blocks = blocks.into_iter();
+        [kernel].into_iter().chain(epilogue).for_each(|kernel| self.conclude(kernel, &mut blocks));
+        Ok(())
+    }
+
+    /// Gives the outputs of a kernel that has run their blocks, and lets go of what it was the last to need.
+    fn conclude(&mut self, kernel: &Kernel, blocks: impl Iterator<Item = Arc<Block>>) {
         for (&(id, _), block) in kernel.outputs.iter().zip(blocks) {
             let (stays_transient, (node, _)) = (self.keeps_recipe(id, kernel), self.window.work(id));
             stats::REPLAYS.add(node.is(Flag::Evicted).into());
@@ -64,7 +71,6 @@ impl Run<'_> {
             item.node.iter().for_each(|node| _ = node.evict());
             item.block = None;
         }
-        Ok(())
     }
 
     pub fn lowering<'a>(&'a self, shape: &[usize], kernel: &'a Kernel) -> Lowering<'a> {
@@ -114,8 +120,8 @@ impl Run<'_> {
         unsafe { self.window.device.call(&routine.bound(&operands, output.address)) }.map(|()| output.shared())
     }
 
-    /// Elementwise outputs and reductions, or a scan.
-    fn program(&self, kernel: &Kernel) -> Result<SmallVec<[Arc<Block>; 2]>> {
+    /// Elementwise outputs and reductions, or a scan. The blocks of an epilogue come last.
+    fn program(&self, kernel: &Kernel, epilogue: Option<&Kernel>) -> Result<SmallVec<[Arc<Block>; 2]>> {
         let own_kernel = |id: Id| match (&self.window.work(id).1.primitive, self.plan.forms[id]) {
             (primitive @ (Primitive::Reduce { .. } | Primitive::Scan { .. }), Form::Plain) => Some(primitive),
             _ => None,
@@ -126,6 +132,10 @@ impl Run<'_> {
         let values: SmallVec<[StepId; 2]> = ids()
             .map(|id| if own_kernel(id).is_some() { lowering.first_input(id) } else { lowering.member(id) })
             .collect();
+        let late_blocks = match epilogue {
+            Some(epilogue) => self.add_epilogue(&mut lowering, epilogue, ids().zip(values.iter().copied()))?,
+            None => SmallVec::new(),
+        };
         let Lowering { mut program, reads, .. } = lowering;
 
         let (mut donors, mut fresh) = (Donors::new(), SmallVec::<[Option<Block>; 2]>::new());
@@ -167,7 +177,25 @@ impl Run<'_> {
         // SAFETY: it writes new blocks, and donors that only the window holds and that it reads at the same elements.
         unsafe { self.launch(&mut program, &taken, taken.is_empty()) }?;
         let mut blocks = taken.iter().map(|&donor| self.window.block(donor).clone());
-        Ok(fresh.into_iter().filter_map(|block| block.map(Block::shared).or_else(|| blocks.next())).collect())
+        let blocks = fresh.into_iter().filter_map(|block| block.map(Block::shared).or_else(|| blocks.next()));
+        Ok(blocks.chain(late_blocks).collect())
+    }
+
+    /// Its outputs take new blocks, since the reductions may still be reading any old one.
+    fn add_epilogue<'a>(
+        &self,
+        lowering: &mut Lowering<'a>,
+        epilogue: &'a Kernel,
+        folds: impl Iterator<Item = (Id, StepId)>,
+    ) -> Result<SmallVec<[Arc<Block>; 2]>> {
+        lowering.start_epilogue(epilogue, folds);
+        let store = |&(id, _): &(Id, _)| {
+            let (value, block) = (lowering.member(id), self.new_block(id)?);
+            let access = lowering.program.add_access(block.access(&lowering.positions, &lowering.positions.shape));
+            lowering.program.stores.push(Store { value, access, displacement: None });
+            Ok(block.shared())
+        };
+        epilogue.outputs.iter().map(store).collect()
     }
 
     /// Whether an output can take the place of a source. A back end may store or fold a load from where it lies, so such

@@ -35,6 +35,12 @@ pub struct Lowering<'a> {
     outline: &'a Outline,
     plan: &'a Plan,
     kernel: &'a Kernel,
+    /// For each position of the program, the one in the kernel's outputs. The two differ in an epilogue.
+    pub positions: Layout,
+    /// The steps from here on are the current kernel's.
+    first_step: usize,
+    /// The results that an epilogue works on.
+    folded: SmallVec<[(Id, StepId); 2]>,
     computed: Vec<(Id, Place, StepId)>,
     /// By the item and the input. Equal values of different inputs stay apart, so that values don't shape the kernel.
     scalars: SmallVec<[(Id, usize, StepId); 8]>,
@@ -44,17 +50,40 @@ pub struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     pub fn over(shape: &[usize], window: &'a Window, outline: &'a Outline, plan: &'a Plan, kernel: &'a Kernel) -> Self {
-        let (reads, computed, scalars, multiples) = Default::default();
-        Lowering { program: Program::over(shape), reads, window, outline, plan, kernel, computed, scalars, multiples }
+        let (reads, first_step, folded, computed, scalars, multiples) = Default::default();
+        let (program, positions) = (Program::over(shape), Layout::contiguous(shape));
+        Lowering {
+            program,
+            reads,
+            window,
+            outline,
+            plan,
+            kernel,
+            positions,
+            first_step,
+            folded,
+            computed,
+            scalars,
+            multiples,
+        }
+    }
+
+    /// Goes on to the epilogue of some reductions, which are given with the steps that they fold.
+    pub fn start_epilogue(&mut self, kernel: &'a Kernel, folds: impl Iterator<Item = (Id, StepId)>) {
+        (self.kernel, self.first_step) = (kernel, self.program.steps.len());
+        (self.computed, self.scalars, self.multiples) = Default::default();
+        for (id, value) in folds.filter(|(id, _)| kernel.sources.contains(id)) {
+            let (node, expression) = self.window.work(id);
+            let Primitive::Reduce { over, along, fold } = &expression.primitive else { unreachable!("it is folded") };
+            let mut results = over.clone();
+            results[along.clone()].fill(1);
+            self.positions = spread(&Layout::contiguous(&results), over);
+            self.folded.push((id, self.program.push(node.dtype, StepKind::Fold(fold.of(value)))));
+        }
     }
 
     fn own_place(&self) -> Place {
-        Place {
-            mode: Mode::Identity,
-            positions: Layout::contiguous(&self.program.shape),
-            displacement: None,
-            shift: None,
-        }
+        Place { mode: Mode::Identity, positions: self.positions.clone(), displacement: None, shift: None }
     }
 
     /// An elementwise member, at the kernel's own positions.
@@ -75,6 +104,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn item(&mut self, id: Id, place: &Place) -> StepId {
+        if let Some(&(_, step)) = self.folded.iter().find(|(known, _)| *known == id) {
+            return step;
+        }
         if self.kernel.members.binary_search(&id).is_err() {
             let (step, access) = self.load(self.window.block(id), place);
             let plain_access = (place.displacement.is_none() && place.shift.is_none()).then_some(access);
@@ -292,7 +324,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn push_once(&mut self, dtype: DType, kind: StepKind) -> StepId {
-        let known = self.program.steps.iter().position(|step| *step == Step { dtype, kind });
-        known.map_or_else(|| self.program.push(dtype, kind), |position| position as StepId)
+        let known = self.program.steps[self.first_step..].iter().position(|step| *step == Step { dtype, kind });
+        known.map_or_else(|| self.program.push(dtype, kind), |position| (self.first_step + position) as StepId)
     }
 }

@@ -153,13 +153,13 @@ fn run(window: Window, target: Target, spared: usize) -> Result<Window> {
     }
     let has_replayed = window.pending().any(|(node, _)| node.is(Flag::Evicted));
     let mut run = Run { window, outline: &outline, plan: &plan, target };
-    let mut kernels = plan.kernels[..count].iter();
+    let mut kernels = plan::launches(&plan.kernels[..count]);
     if is_long {
         blocking::wait_for(|interrupt| {
-            kernels.try_for_each(|kernel| interrupt.check().and_then(|()| run.kernel(kernel)))
+            kernels.try_for_each(|(kernel, epilogue)| interrupt.check().and_then(|()| run.kernel(kernel, epilogue)))
         })?;
     } else {
-        kernels.try_for_each(|kernel| run.kernel(kernel))?;
+        kernels.try_for_each(|(kernel, epilogue)| run.kernel(kernel, epilogue))?;
     }
     if count < plan.kernels.len() {
         note_spared(&run.window);

@@ -181,7 +181,7 @@ impl Outliner<'_> {
             Primitive::Routine(_) => Kind::Routine,
             Primitive::Reduce { over, along, fold } => {
                 let extents = Extents::of(over, along);
-                let has_rows = extents.outer > 1 && extents.along > 1 && extents.allow_fold_steps();
+                let has_rows = extents.along > 1 && extents.allow_fold_steps();
                 let is_short_sum =
                     fold.reduction == Reduction::Sum && !fold.skip_nan && extents.along <= MAX_ORDERED_SUM;
                 Kind::Reduce {

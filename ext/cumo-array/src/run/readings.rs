@@ -34,7 +34,7 @@ pub fn is_linear(layout: &Layout, source: &[usize]) -> bool {
 
 /// The number of rows, if the layout gives each row of its shape the next element from the first on.
 pub fn rows_of(layout: &Layout) -> Option<usize> {
-    let varying = layout.strides.iter().rposition(|&stride| stride != 0)? + 1;
+    let varying = layout.strides.iter().rposition(|&stride| stride != 0).map_or(0, |last| last + 1);
     let rows = Layout { shape: layout.shape[..varying].into(), strides: layout.strides[..varying].into(), offset: 0 };
     (layout.offset == 0 && rows.is_contiguous() && rows.size() < layout.size()).then(|| rows.size())
 }

@@ -304,3 +304,6 @@ DEVICE bool is_last_segment(u32 *ticket, u32 segments) {
 }
 
 }  // namespace fold
+
+// Starts bringing an element into the L2 cache.
+DEVICE void prefetch(const void *element) { asm volatile("prefetch.global.L2 [%0];" ::"l"(element)); }

@@ -34,6 +34,8 @@ pub struct Shape {
     /// Several blocks share a fold.
     pub is_segmented: bool,
     pub is_one_row: bool,
+    /// Each thread asks for all its elements of the dense operands before it reads the first.
+    pub prefetches: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,6 +64,8 @@ pub struct Design {
     pub scalars: usize,
     pub streams: usize,
     pub steps: SmallVec<[Step; 16]>,
+    /// The steps from here on are the epilogue.
+    pub body_len: usize,
     pub stores: SmallVec<[Store; 2]>,
     /// Those of the ending, with the dtypes of their results.
     pub folds: SmallVec<[(Fold, DType); 2]>,
@@ -69,7 +73,7 @@ pub struct Design {
 
 impl Shape {
     pub fn of(skeleton: Skeleton, pack: usize, packs: usize) -> Shape {
-        Shape { skeleton, pack, packs, group: 1, is_segmented: false, is_one_row: false }
+        Shape { skeleton, pack, packs, group: 1, is_segmented: false, is_one_row: false, prefetches: false }
     }
 
     pub fn threads(&self) -> usize {
@@ -166,6 +170,7 @@ impl Design {
             scalars: program.scalars.len(),
             streams: program.streams.len(),
             steps: SmallVec::from_slice(&program.steps),
+            body_len: program.body().len(),
             stores: SmallVec::from_slice(&program.stores),
             folds,
         }
@@ -173,12 +178,15 @@ impl Design {
 
     /// Names the kernel in errors, such as `ReduceRows(sub square sum)`.
     pub fn title(&self) -> String {
-        let ops = self.steps.iter().filter_map(|step| match step.kind {
+        let name = |step: &Step| match step.kind {
             StepKind::Apply { op, .. } => Some(op.name()),
             StepKind::Fold(fold) => Some(fold.reduction.name()),
             _ => None,
-        });
-        let names: Vec<_> = ops.chain(self.folds.iter().map(|(fold, _)| fold.reduction.name())).collect();
+        };
+        let (body, epilogue) = self.steps.split_at(self.body_len);
+        let folds = self.folds.iter().map(|(fold, _)| fold.reduction.name());
+        let late = epilogue.iter().filter(|step| !matches!(step.kind, StepKind::Fold(_))).filter_map(name);
+        let names: Vec<_> = body.iter().filter_map(name).chain(folds).chain(late).collect();
         format!("{:?}({})", self.shape.skeleton, if names.is_empty() { "copy".into() } else { names.join(" ") })
     }
 }

@@ -1,6 +1,7 @@
 //! Running a program: choosing a skeleton, writing the kernel once, and launching it.
 
 mod design;
+mod folds;
 mod holding;
 mod launch;
 mod maps;

@@ -1,6 +1,6 @@
 //! Plans for folds. Whatever decides the order of an inexact fold follows from the extents alone.
 
-use cumo_ir::{Extents, MAX_ORDERED_SUM, MAX_SHORT_ROW, Program, Reduced, Step, StepKind};
+use cumo_ir::{Extents, MAX_ORDERED_SUM, MAX_SHORT_ROW, Program, Reduced, Reduction, Step, StepKind};
 
 use super::design::{BLOCK_THREADS, Design, SMALL_SIZE, Shape, Skeleton, is_heavy};
 use super::holding::{PACKS_PER_THREAD, held_bytes};
@@ -32,13 +32,24 @@ const UNALIGNED_ROW_BYTES: usize = 208;
 /// A held row's steps are written out for each pack. Beyond this cost for all packs, compiling them takes seconds.
 const HELD_ROW_COST: usize = 700;
 
+/// So few rows leave the GPU idle, and the time is that of one thread's work.
+const FEW_SHORT_ROWS: usize = 64;
+const WARP: usize = 32;
+/// Up to this size a second round of blocks would take longer than reading 16 columns to a block does.
+const SHORT_SIZE: usize = 1 << 22;
+
 /// The threads that share a row. Up to four do even a short one, so that together they read whole sectors.
 fn group_for(extents: Extents, pack: usize) -> usize {
     let packs = extents.along.div_ceil(pack);
     if extents.along > MAX_SHORT_ROW {
         return if extents.allow_fold_steps() { LONG_ROW_THREADS } else { BLOCK_THREADS };
     }
-    packs.div_ceil(PACKS_PER_THREAD).next_power_of_two().max(1 << (packs / 4).clamp(1, 4).ilog2())
+    let least = match packs {
+        _ if extents.outer > FEW_SHORT_ROWS || extents.along <= MAX_ORDERED_SUM => 1 << (packs / 4).clamp(1, 4).ilog2(),
+        ..=WARP => WARP,
+        _ => BLOCK_THREADS,
+    };
+    packs.div_ceil(PACKS_PER_THREAD).next_power_of_two().max(least)
 }
 
 fn can_hold_long_row(program: &Program, design: &Design) -> bool {
@@ -51,11 +62,16 @@ pub fn plan_fold_steps(program: &Program) -> Plan {
     let extents @ Extents { outer, along, .. } = program.extents();
     let group = group_for(extents, PACK);
     let design = |skeleton, packs| Design::new(program, Shape { group, ..Shape::of(skeleton, PACK, packs) }, along);
-    let holding = design(Skeleton::MapRows, along.div_ceil(PACK * group));
+    let holding = || design(Skeleton::MapRows, along.div_ceil(PACK * group));
     let (design, blocks_per_multiprocessor) = match along {
-        ..=MAX_SHORT_ROW => (holding, None),
+        // One pack that may end anywhere, so that rows that grow, as attention's do, need few kernels.
+        _ if outer <= FEW_SHORT_ROWS && along <= PACK * BLOCK_THREADS => {
+            let pack = along.div_ceil(group).next_power_of_two().max(PACK);
+            (Design::new(program, Shape { group, ..Shape::of(Skeleton::MapRows, pack, 1) }, 1), None)
+        }
+        ..=MAX_SHORT_ROW => (holding(), None),
         _ if is_heavy(program) => (design(Skeleton::MapLongRows, 1), Some(2)),
-        _ if can_hold_long_row(program, &holding) => (holding, None),
+        _ if can_hold_long_row(program, &holding()) => (holding(), None),
         _ => (design(Skeleton::MapLongRows, LONG_ROW_PACKS), Some(1)),
     };
     let blocks = outer.div_ceil(design.shape.threads() / group);
@@ -64,8 +80,11 @@ pub fn plan_fold_steps(program: &Program) -> Plan {
 
 pub fn plan(program: &Program, outputs: &[Reduced]) -> Plan {
     let extents = program.extents();
-    let mut plan =
-        if extents.inner == 1 { along_rows(program, extents, outputs) } else { along_columns(program, extents) };
+    let mut plan = if extents.inner == 1 {
+        along_rows(program, extents, outputs)
+    } else {
+        along_columns(program, extents, outputs)
+    };
     plan.launch.outputs.iter_mut().zip(outputs).for_each(|(address, output)| *address = output.address);
     plan.scratch_bytes *= outputs.len();
     plan
@@ -95,8 +114,6 @@ fn along_rows(program: &Program, extents: Extents, outputs: &[Reduced]) -> Plan 
 
 /// The threads of a block that take neighbouring packs of results. The others share out the rows.
 fn lanes_for(Extents { outer, along, inner }: Extents, pack: usize) -> usize {
-    /// Up to this size a second round of blocks would take longer than reading 16 columns to a block does.
-    const SHORT_SIZE: usize = 1 << 22;
     const LEAST_WIDTH: usize = 16;
     let goes_alone = along <= MAX_ORDERED_SUM || outer * inner >= ENOUGH_THREADS && inner >= 32;
     let most_sharing = if goes_alone { 1 } else { 1 << (along / FEW_ROWS).ilog2() };
@@ -113,10 +130,10 @@ fn loaded_bytes(program: &Program, pack: usize) -> usize {
         StepKind::Load(_) | StepKind::Gather { .. } => pack * step.dtype.size(),
         _ => 0,
     };
-    program.steps.iter().map(bytes).sum()
+    program.body().iter().map(bytes).sum()
 }
 
-fn along_columns(program: &Program, extents: Extents) -> Plan {
+fn along_columns(program: &Program, extents: Extents, outputs: &[Reduced]) -> Plan {
     let (Extents { outer, along, inner }, is_small) = (extents, program.size() <= SMALL_SIZE);
     let pack = if inner.is_multiple_of(PACK) && !is_small { PACK } else { 1 };
     let mut launch = Launch { lanes: lanes_for(extents, pack), ..Launch::over(extents) };
@@ -131,7 +148,13 @@ fn along_columns(program: &Program, extents: Extents) -> Plan {
         4.. => 4,
         _ => 2,
     };
-    let shape = Shape { is_segmented: launch.segments > 1, ..Shape::of(Skeleton::ReduceColumns, pack, rows_at_once) };
+    // A product's matrix tends to be out of the cache, and one round of blocks would wait for the memory several times.
+    let prefetches = outputs[0].fold.reduction == Reduction::Dot && !is_small && program.size() <= SHORT_SIZE;
+    let shape = Shape {
+        is_segmented: launch.segments > 1,
+        prefetches,
+        ..Shape::of(Skeleton::ReduceColumns, pack, rows_at_once)
+    };
     let states = if shape.is_segmented { strips * launch.segments * launch.lanes * pack } else { 0 };
     Plan {
         blocks: [strips, launch.segments],

@@ -1,22 +1,24 @@
 //! Writing a kernel: the prelude, a `Tile` that computes the program's steps, and a skeleton that drives it.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use cumo_ir::{AccessId, DType, Fold, Reduction, StepId, StepKind, Store};
 
 use super::design::{Design, Skeleton};
 use super::functions::{definition, type_name};
-use super::{holding, scans};
+use super::{folds, holding, scans};
 
 /// Users' kernels get these too.
 pub const HALF_TYPES: &str = include_str!("../prelude/halves.cuh");
 
-macro_rules! line {
+macro_rules! write_line {
     ($text:expr, $($format:tt)+) => {{
         // Writing to a String cannot fail.
         let _ = writeln!($text, $($format)+);
     }};
 }
+pub(super) use write_line as line;
 
 pub fn write(design: &Design) -> String {
     let mut text = String::from(include_str!("../prelude/basics.cuh"));
@@ -30,7 +32,7 @@ pub fn write(design: &Design) -> String {
         text += include_str!("../prelude/rows.cuh");
     }
     match design.shape.skeleton {
-        Skeleton::ReduceRows | Skeleton::ReduceColumns => folds(&mut text, design),
+        Skeleton::ReduceRows | Skeleton::ReduceColumns => folds::write(&mut text, design),
         Skeleton::ScanRows | Skeleton::ScanColumns => scan(&mut text, design.folds[0]),
         Skeleton::MapLongRows => fold_passes(&mut text, design),
         _ => {}
@@ -105,7 +107,7 @@ fn place(design: &Design, shift: Option<u8>, e: &str) -> String {
 }
 
 /// The offset of an access at place `e`.
-fn offset(design: &Design, access: AccessId, e: &str) -> String {
+pub fn offset(design: &Design, access: AccessId, e: &str) -> String {
     let walk = design.walks[access as usize];
     let moved = match walk.moving {
         None => format!("(Offset)places[{e}].flat"),
@@ -116,16 +118,18 @@ fn offset(design: &Design, access: AccessId, e: &str) -> String {
     format!("(Offset)p.accesses[{access}].offset + {moved}")
 }
 
-fn state(design: &Design, Fold { reduction, skip_nan, value }: Fold) -> String {
+pub fn state(design: &Design, Fold { reduction, skip_nan, value }: Fold) -> String {
     format!("fold::{}<{}, {skip_nan}>", reduction.name(), type_name(design.steps[value as usize].dtype))
+}
+
+pub fn declare(text: &mut String, design: &Design, steps: Range<usize>) {
+    steps.for_each(|step| line!(text, "  {} v{step}[COUNT];", type_name(design.steps[step].dtype)));
 }
 
 fn tile(text: &mut String, design: &Design) {
     line!(text, "template <int WIDTH, int PACKS> struct Tile : Places<WIDTH, PACKS> {{");
     line!(text, "  using Places<WIDTH, PACKS>::places;\n  static constexpr int COUNT = WIDTH * PACKS;");
-    for (position, step) in design.steps.iter().enumerate() {
-        line!(text, "  {} v{position}[COUNT];", type_name(step.dtype));
-    }
+    declare(text, design, 0..design.body_len);
     let knows_folds = design.shape.skeleton == Skeleton::MapLongRows;
     line!(
         text,
@@ -134,7 +138,7 @@ fn tile(text: &mut String, design: &Design) {
     );
     // Loads come first, so that all are under way before any is waited for.
     let (sources, rest): (Vec<StepId>, _) =
-        (0..design.steps.len() as StepId).partition(|&step| design.steps[step as usize].kind.inputs().is_empty());
+        (0..design.body_len as StepId).partition(|&step| design.steps[step as usize].kind.inputs().is_empty());
     for step in sources.into_iter().filter(|&step| holding::late_load(design, step as usize).is_none()) {
         source_step(text, design, step);
     }
@@ -164,7 +168,7 @@ fn tile(text: &mut String, design: &Design) {
     if holds_row {
         finish_by_packs(text, design, late);
     } else {
-        for store in &design.stores {
+        for store in design.stores.iter().filter(|store| usize::from(store.value) < design.body_len) {
             let (count, e, width) =
                 if is_packed(design, store) { ("PACKS", "k * WIDTH", "WIDTH") } else { ("COUNT", "k", "1") };
             line!(text, "    EACH(k, {count}) {}", store_at(design, store, e, width));
@@ -207,13 +211,13 @@ fn is_packed(design: &Design, store: &Store) -> bool {
 }
 
 /// The statement that stores `width` elements from place `e` on.
-fn store_at(design: &Design, &Store { value, access, displacement }: &Store, e: &str, width: &str) -> String {
+pub fn store_at(design: &Design, &Store { value, access, displacement }: &Store, e: &str, width: &str) -> String {
     let displacement = displacement.map_or(String::new(), |step| format!(" + v{step}[{e}]"));
     let target = format!("p.accesses[{access}].block, {}{displacement}", offset(design, access, e));
     format!("if (places[{e}].is_live) store_pack<{width}>(v{value} + {e}, {target});")
 }
 
-fn source_step(text: &mut String, design: &Design, step: StepId) {
+pub fn source_step(text: &mut String, design: &Design, step: StepId) {
     let packs_of = |access: AccessId| {
         if design.walks[access as usize].is_packed { ("PACKS", "k * WIDTH", "WIDTH") } else { ("COUNT", "k", "1") }
     };
@@ -242,7 +246,7 @@ fn source_step(text: &mut String, design: &Design, step: StepId) {
     }
 }
 
-fn elementwise_step(text: &mut String, design: &Design, step: StepId) {
+pub fn elementwise_step(text: &mut String, design: &Design, step: StepId) {
     let (kind, name) = (design.steps[step as usize].kind, type_name(design.steps[step as usize].dtype));
     let inputs = kind.inputs().iter().map(|input| format!("v{input}[e]")).collect::<Vec<_>>().join(", ");
     // The compiler repeats a function that has branches, even on the same arguments.
@@ -316,37 +320,6 @@ fn fold_passes(text: &mut String, design: &Design) {
         }
     }
     line!(text, "}}");
-}
-
-fn folds(text: &mut String, design: &Design) {
-    let each = |statement: &dyn Fn(usize, Fold, DType) -> String| {
-        design
-            .folds
-            .iter()
-            .enumerate()
-            .map(|(i, &(fold, dtype))| statement(i, fold, dtype))
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
-    line!(text, "struct Folds {{\n  {}", each(&|i, fold, _| format!("{} f{i};", state(design, fold))));
-    line!(text, "  DEVICE void start(Index first) {{ {} }}", each(&|i, _, _| format!("f{i}.start(first);")));
-    let add = each(&|i, fold, _| format!("f{i}.add(tile.v{}[e], position);", fold.value));
-    line!(text, "  template <class T> DEVICE void add(const T &tile, int e, Index position) {{ {add} }}");
-    line!(
-        text,
-        "  DEVICE void merge(const Folds &other) {{ {} }}",
-        each(&|i, _, _| format!("f{i}.merge(other.f{i});"))
-    );
-    line!(
-        text,
-        "  template <class Group> DEVICE void combine(Group group) {{ {} }}",
-        each(&|i, _, _| format!("f{i}.combine(group);"))
-    );
-    let write = each(&|i, _, dtype| {
-        format!("(({} *)p.launch.outputs[{i}])[at] = f{i}.result(p.launch.along.value);", type_name(dtype))
-    });
-    line!(text, "  DEVICE void write(const Parameters &p, Index at) const {{ {write} }}\n}};");
-    line!(text, "static_assert(sizeof(Folds) <= {});", super::reductions::STATE_BYTES * design.folds.len());
 }
 
 fn scan(text: &mut String, (fold, dtype): (Fold, DType)) {

@@ -6,6 +6,8 @@ KERNEL(THREADS) run(const __grid_constant__ Parameters p) {
   const Index first = IS_SEGMENTED ? launch.segments.remainder(group) * (Index)launch.segment_len : 0;
   const Index end = row < launch.outer ? least<Index>(along, first + launch.segment_len) : 0;
   const Index own = first + threadIdx.x % G * V;
+  const bool writes = threadIdx.x % G == 0 && row < launch.outer;
+  if constexpr (HAS_EPILOGUE) if (writes) Epilogue(p, start).prefetch_operands(p);
   Folds folds;
   folds.start(own);
   each_tile(p, start, own, end, [&](auto &tile, Index position) {
@@ -22,5 +24,7 @@ KERNEL(THREADS) run(const __grid_constant__ Parameters p) {
     for (u32 segment = threadIdx.x; segment < segments; segment += G) folds.merge(read_fresh(saved + row * segments + segment));
     folds.combine(fold::Row<G>{});
   }
-  if (threadIdx.x % G == 0 && row < launch.outer) folds.write(p, row);
+  if (!writes) return;
+  if constexpr (HAS_EPILOGUE) Epilogue(p, start).run(p, folds);
+  folds.write(p, row);
 }
