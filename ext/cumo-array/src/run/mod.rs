@@ -99,7 +99,8 @@ pub fn limit(node: &Arc<Node>, site: Site, operands: &[Arc<Node>]) -> Result<()>
         [transient, _] if lags && transient >= node.bytes() => (Target::New, 0),
         // The node itself is often just the start of a formula.
         [transient, permanent] if transient + permanent > allowed => (Target::New, 1),
-        _ if is_deep => (Target::New, NEWEST_NODES),
+        // Some of the chain may have run since its depth was counted.
+        _ if is_deep && measure_depths(&window) >= MAX_DEPTHS.start => (Target::New, NEWEST_NODES),
         _ => return Ok(()),
     };
     run(with_siblings(window, slice::from_ref(node)), target, spared).map(drop)
@@ -178,9 +179,16 @@ fn prepare_replay(window: &Window) -> Result<()> {
 }
 
 fn note_spared(window: &Window) {
+    window.pending().filter(|(node, _)| node.depth.load(Relaxed) > 0).for_each(|(node, _)| _ = node.set(Flag::Spared));
+    measure_depths(window);
+}
+
+/// Brings the depths of the nodes that are still pending up to date, and returns the newest one's.
+fn measure_depths(window: &Window) -> u32 {
+    let mut depth = 0;
     for (node, expression) in window.pending().filter(|(node, _)| node.depth.load(Relaxed) > 0) {
-        node.set(Flag::Spared);
-        let deepest = expression.operands().map(|operand| operand.depth.load(Relaxed)).max();
-        node.depth.store(deepest.unwrap_or(0) + 1, Relaxed);
+        depth = 1 + expression.operands().map(|operand| operand.depth.load(Relaxed)).max().unwrap_or(0);
+        node.depth.store(depth, Relaxed);
     }
+    depth
 }

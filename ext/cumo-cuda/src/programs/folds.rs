@@ -76,7 +76,7 @@ fn epilogue(text: &mut String, design: &Design) {
     line!(text, "    EACH(e, COUNT) {{");
     kinds().for_each(|(step, _)| elementwise_step(text, design, step));
     line!(text, "    }}");
-    for store in design.stores.iter().filter(|store| steps.contains(&store.value.into())) {
+    for store in design.stores.iter().filter(|store| steps.contains(&usize::from(store.value))) {
         line!(text, "    {}", store_at(design, store, "0", "1"));
     }
     line!(text, "  }}\n}};");
