@@ -200,6 +200,13 @@ class FusedPatternsTest < CumoTest
     centred / NMath.sqrt((centred * centred).mean(axis: -1, keepdims: true) + 1e-5)
   end
 
+  def test_a_softmax_between_two_products
+    skip_without_gpu
+    cache, query = [[4, 30, 64], [4, 1, 64]].map { |shape| stored(SFloat.new(shape).rand) }
+
+    assert_runs(launches: 3, arrays: 0) { query.dot(cache.transpose(0, 2, 1)).softmax.dot(cache) }
+  end
+
   def test_a_total_runs_at_once
     row = stored(a[0, true].dup)
 
@@ -210,7 +217,7 @@ class FusedPatternsTest < CumoTest
     row = stored(b[0, true].dup)
     [0, 1].each do |axis|
       assert_runs(launches: gpu? ? 1 : 2, arrays: 0) { NMath.tanh(a.sum(axis: axis) + row) * row.reverse }
-      assert_runs(launches: gpu? ? 1 : 2, arrays: 0) { (a.argmax(axis: axis) * a.var(axis: axis)) > (20 * row) }
+      assert_runs(launches: gpu? ? 1 : 2, arrays: 0) { (a.argmax(axis: axis) * a.var(axis: axis) / 20) > row }
     end
   end
 

@@ -90,12 +90,14 @@ impl<'a> Cuts<'a> {
             pending().for_each(|id| cuts.weigh(id));
             let features = cuts.check_from_newest();
             // The entries between such a fold and its users were weighed as if it were a step, so start again.
-            let mut failed = pending().filter(|&id| cuts.forms[id] == Form::FoldStep && cuts.is_stored(id)).peekable();
-            if failed.peek().is_none() {
-                drop(failed);
+            let failed = pending().filter(|&id| cuts.forms[id] == Form::FoldStep && cuts.is_stored(id));
+            // A fold of another's results, as the softmax of a product is, may have failed only because that one did.
+            let (later, first): (Vec<Id>, _) =
+                failed.partition(|&id| outline.entries[id].edges.iter().any(|edge| cuts.is_row_statistic[edge.source]));
+            if first.is_empty() && later.is_empty() {
                 return (cuts, features);
             }
-            failed.for_each(|id| may_be_fold_step[id] = false);
+            if first.is_empty() { later } else { first }.into_iter().for_each(|id| may_be_fold_step[id] = false);
         }
     }
 
