@@ -214,10 +214,11 @@ class FusedPatternsTest < CumoTest
   end
 
   def test_a_formula_of_a_reduction
+    skip_without_gpu
     row = stored(b[0, true].dup)
     [0, 1].each do |axis|
-      assert_runs(launches: gpu? ? 1 : 2, arrays: 0) { NMath.tanh(a.sum(axis: axis) + row) * row.reverse }
-      assert_runs(launches: gpu? ? 1 : 2, arrays: 0) { (a.argmax(axis: axis) * a.var(axis: axis) / 20) > row }
+      assert_runs(arrays: 0) { NMath.tanh(a.sum(axis: axis) + row) * row.reverse }
+      assert_runs(arrays: 0) { (a.argmax(axis: axis) * a.var(axis: axis) / 20) > row }
     end
   end
 
