@@ -15,6 +15,7 @@ class StressTest < CumoTest
   Stress::CASES.each_key do |name|
     define_method("test_#{name.gsub(/\W+/, "_")}") do
       skip "racecheck cannot follow it" if SANITIZER == "racecheck" && name == HANGS_RACECHECK
+      skip "qemu aborts when a forked child starts a thread" if SANITIZER == "qemu" && name.start_with?("fork: ")
       script = File.join(__dir__, "stress/vocabulary.rb")
 
       assert_nil Watched.new(**LIMITS).failure("-I", File.join(ROOT, "lib"), script, name)
