@@ -87,9 +87,8 @@ impl Compiler {
     }
 
     /// What `cuModuleLoadData` takes, from the cache on disk if it is there.
-    pub fn compile_with_cache(&self, name: &str, source: &str) -> Result<Vec<u8>> {
+    pub fn compile_with_cache(&self, name: &str, source: &str, cache: Option<DiskCache>) -> Result<Vec<u8>> {
         let key = Key::of(&[&format!("{:?}", self.version), &self.options.join(" "), source]);
-        let cache = DiskCache::from_environment();
         if let Some(image) = cache.as_ref().and_then(|cache| cache.read(&key)) {
             stats::DISK_CACHE_HITS.add(1);
             return Ok(image);

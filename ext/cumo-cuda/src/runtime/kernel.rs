@@ -12,6 +12,7 @@ use cumo_ir::{Result, bail};
 use smallvec::SmallVec;
 
 use super::compiler::c_string;
+use super::disk_cache::DiskCache;
 use super::gpu::{Gpu, lock, poll};
 use super::queue::Command;
 use super::{background, driver, sys};
@@ -156,7 +157,8 @@ impl Gpu {
     fn compile(&self, title: String, source: String) -> &'static Module {
         let (module, compiler): (&'static Module, _) = (Box::leak(Box::default()), self.compiler().clone());
         self.note_free_memory();
-        background::start(move || _ = module.image.set(compiler.compile_with_cache(&title, &source)));
+        let cache = DiskCache::from_environment();
+        background::start(move || _ = module.image.set(compiler.compile_with_cache(&title, &source, cache)));
         module
     }
 
