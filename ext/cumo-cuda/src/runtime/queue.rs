@@ -29,13 +29,15 @@ const LONG_WAIT: Duration = Duration::from_millis(2);
 
 static HAS_SPARE_CORE: LazyLock<bool> = LazyLock::new(|| background::cores() > 1);
 
+type Work = Box<dyn Fn(&Gpu) -> Result<()> + Send>;
+
 // A box for each launch would be freed by another thread than made it, which is slow.
 #[allow(clippy::large_enum_variant)]
 pub(crate) enum Command {
     Launch(Launch),
     /// It must allocate nothing from the pool, whose order is the program's. If it `is_slow`, a library has to start.
     Call {
-        work: Box<dyn Fn(&Gpu) -> Result<()> + Send>,
+        work: Work,
         is_slow: bool,
     },
 }
