@@ -18,6 +18,9 @@ pub(super) const TRAITS: Traits = Traits {
     prices: Prices { word: 12, launch: 30_000_000, folds_through_shifts: true, has_epilogues: true },
     long_cost: usize::MAX,
     slack: 128 << 20,
+    // Even of rows of 32,768, a band has 4,096, for its second product to share among the multiprocessors.
+    max_uncut_size: 1 << 28,
+    band_size: 1 << 27,
     favours_writing_in_place: false,
     defers_single_rows: true,
     scatters_in_order: false,

@@ -63,6 +63,10 @@ pub struct Traits {
     pub long_cost: usize,
     /// The bytes that pending work may always keep alive of arrays that are gone.
     pub slack: usize,
+    /// A matrix product's result or first operand may be cut into bands of rows if it has more elements than this.
+    pub max_uncut_size: usize,
+    /// The elements of a band. It is at most half of that, so that no band is cut again.
+    pub band_size: usize,
     /// Writing over an operand saves more than it costs to copy a row of that out first.
     pub favours_writing_in_place: bool,
     /// A launch costs more than leaving the statistic of a single row pending, for the kernel that broadcasts it back.

@@ -186,7 +186,12 @@ impl Node {
         }
     }
 
-    fn note_mistake(&self) {
+    /// Whether an earlier value of its site had to be computed again, not long ago.
+    pub fn is_kept_after_mistake(&self) -> bool {
+        self.record().is_some_and(|(record, _)| record.instances.load(Relaxed) <= record.live_until.load(Relaxed))
+    }
+
+    pub fn note_mistake(&self) {
         let is_news = |(record, _): &(&Record, u32)| record.instances.load(Relaxed) > record.live_until.load(Relaxed);
         if let Some((record, _)) = self.record().filter(is_news) {
             let earlier = record.mistakes.load(Relaxed).min(MEMORY_OF_MISTAKES.len() as u32 - 1);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cumo_ir::routines::Routine;
 use cumo_ir::{Address, DType, MAX_SHORT_ROW, Result, Shape};
@@ -11,6 +12,7 @@ use super::formula::{Formula, Recipe};
 use crate::array::{Array, Content};
 use crate::backend::Device;
 use crate::graph::{Expression, FoldRequest, Handle, Node, Primitive, State, Use, Value, registry};
+use crate::run;
 
 /// The order in which a fold sees the axes, and which of them, in that order, it runs along.
 pub struct Grouping {
@@ -125,7 +127,8 @@ impl RoutineCall {
         Ok(self.inputs.len() as Address - 1)
     }
 
-    /// Runs it, unless the result is empty. The shape must have passed [`cumo_ir::extent::element_count`].
+    /// Runs it, unless the result is empty or it is a product that may come to run in bands. The shape must
+    /// have passed [`cumo_ir::extent::element_count`].
     ///
     /// # Safety
     /// The routine's inputs are this call's operands, which have the sizes and hold the indices that it describes.
@@ -135,6 +138,16 @@ impl RoutineCall {
             return Array::unallocated(dtype, shape, device);
         }
         let expression = Expression { primitive: Primitive::Routine(Box::new(routine)), inputs: self.inputs };
-        self.formula.array(Node::new(dtype, device, shape, expression), true)
+        let node = Node::new(dtype, device, shape, expression);
+        let end = run::end_of_chain(&node).filter(|_| run::fusion_is_on() && !node.is_traced());
+        if end == Some(run::End::First) {
+            if !self.formula.operands.is_empty() {
+                run::compute(&self.formula.operands)?;
+            }
+            // To its users it is as short and as heavy as if it were stored.
+            node.depth.store(1, Relaxed);
+            node.uncounted_bytes.store(node.bytes(), Relaxed);
+        }
+        self.formula.array(node, end.is_none())
     }
 }

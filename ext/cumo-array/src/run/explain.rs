@@ -13,7 +13,7 @@ use crate::plan::{Form, Id, Plan, Reading};
 pub fn explain(node: &Arc<Node>) -> String {
     let window = Window::behind(std::slice::from_ref(node));
     let outline = window.outline(fusion_is_on(), Target::New);
-    let (plan, mut text) = (Plan::of(&outline), String::new());
+    let (plan, mut text) = (Plan::of(&outline), window.explain_chain().unwrap_or_default());
     let operand = |user: Id, position: usize, input: &Value| {
         let edge = outline.entries[user].edges.iter().find(|edge| usize::from(edge.input) == position);
         match (input, edge) {

@@ -6,6 +6,7 @@ use cumo_ir::routines::Routine;
 use cumo_ir::{Ending, ErrorKind, Layout, Program, Reduced, Result, Scan, StepId, Store, stats};
 use smallvec::SmallVec;
 
+use super::bands;
 use super::budget::count_structure;
 use super::edges::is_at_edges;
 use super::lowering::{Lowering, Read};
@@ -117,7 +118,8 @@ impl Run<'_> {
         let operands: SmallVec<[_; 8]> = self.window.work(id).1.inputs.iter().map(address).collect();
         let output = self.new_block(id)?;
         // SAFETY: the promise of whoever recorded it. The window holds the operands, and the output is new.
-        unsafe { self.window.device.call(&routine.bound(&operands, output.address)) }.map(|()| output.shared())
+        unsafe { bands::call(&routine.bound(&operands, output.address), self.window.work(id).0) }
+            .map(|()| output.shared())
     }
 
     /// Elementwise outputs and reductions, or a scan. The blocks of an epilogue come last.

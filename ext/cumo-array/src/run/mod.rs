@@ -3,6 +3,7 @@
 //! After a failure the kernels that have run stay done, and all other nodes stay pending.
 
 mod ahead;
+mod bands;
 mod budget;
 mod edges;
 mod explain;
@@ -20,6 +21,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use ahead::keep_busy;
+pub use bands::{End, end_of_chain};
 pub use budget::{fusion_is_on, set_fusion};
 use cumo_ir::{Result, bail, blocking};
 pub use edges::set_at_edges;
@@ -38,6 +40,8 @@ use crate::storage::Block;
 const MAX_DEPTHS: Range<u32> = 112..240;
 /// Its newest nodes stay pending, since their users are still to come.
 const NEWEST_NODES: usize = 32;
+/// So many wide products wait for a user that makes their rows short. One kernel might otherwise need all at once.
+const MAX_WIDE_PRODUCTS: usize = 2;
 /// A replay of this many values that may still have arrays is worth a collection, to learn which do.
 const MANY_EVICTED: usize = 4;
 
@@ -95,6 +99,8 @@ pub fn limit(node: &Arc<Node>, site: Site, operands: &[Arc<Node>]) -> Result<()>
     }
     let window = Window::behind(slice::from_ref(node));
     let (target, spared) = match window.hoarded_bytes() {
+        _ if window.wide_products() > MAX_WIDE_PRODUCTS => (Target::New, 0),
+        _ if window.wide_products() > 0 && !is_deep => return Ok(()),
         [_, permanent] if permanent > allowed => (Target::Permanent, 0),
         [transient, _] if lags && transient >= node.bytes() => (Target::New, 0),
         // The node itself is often just the start of a formula.
@@ -112,7 +118,10 @@ fn is_reduction(node: &Node) -> bool {
 
 /// The bytes that computing the node would free.
 pub fn hoarded_bytes(node: &Arc<Node>) -> usize {
-    Window::behind(slice::from_ref(node)).hoarded_bytes().iter().sum()
+    let window = Window::behind(slice::from_ref(node));
+    // Computing a statistic in the middle of a chain would compute the product twice.
+    let is_midway = node.waiting_users() > 0 || node.serial + NEWEST_NODES as u64 > Node::next_serial();
+    if is_midway && window.wide_products() > 0 { 0 } else { window.hoarded_bytes().iter().sum() }
 }
 
 fn computed(node: &Arc<Node>, target: Target) -> Result<Arc<Block>> {
@@ -141,6 +150,7 @@ fn with_siblings(window: Window, nodes: &[Arc<Node>]) -> Window {
 /// Runs all of a window, or the kernels that leave its newest nodes alone.
 fn run(window: Window, target: Target, spared: usize) -> Result<Window> {
     prepare_replay(&window)?;
+    let window = bands::run_chains(window)?;
     let mut outline = window.outline(fusion_is_on(), target);
     outline.may_fuse = outline.may_fuse && budget::allows_fusing(&window, &outline)?;
     let plan = plan::for_outline(&outline);

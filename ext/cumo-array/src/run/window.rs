@@ -117,6 +117,12 @@ impl Window {
         key_of(input).map(|key| self.ids[&key])
     }
 
+    /// # Panics
+    /// If the node is not in it.
+    pub fn id_of(&self, node: &Arc<Node>) -> Id {
+        self.ids[&(Arc::as_ptr(node) as usize)]
+    }
+
     pub fn pending(&self) -> impl Iterator<Item = (&Arc<Node>, &Expression)> {
         self.items.iter().filter_map(Item::pending)
     }

@@ -165,8 +165,19 @@ impl Block {
 
     /// Copies some elements to the same places of a block that nothing else has seen yet.
     pub fn copy_part(&self, part: &Layout, fresh: &Block) -> Result<()> {
+        self.copy_between(part, fresh, part)
+    }
+
+    /// Copies all elements into a block that nothing else has seen yet, from its `first` on.
+    pub fn copy_into(&self, fresh: &Block, first: usize) -> Result<()> {
+        let all = Layout::contiguous(&[self.len]);
+        self.copy_between(&all, fresh, &Layout { offset: first as isize, ..all.clone() })
+    }
+
+    fn copy_between(&self, part: &Layout, fresh: &Block, place: &Layout) -> Result<()> {
         let mut program = Program::over(&part.shape);
-        let [from, access] = [self, fresh].map(|block| program.add_access(block.access(part, &part.shape)));
+        let [from, access] =
+            [(self, part), (fresh, place)].map(|(block, layout)| program.add_access(block.access(layout, &part.shape)));
         let value = program.push(self.dtype, StepKind::Load(from));
         program.stores.push(Store { value, access, displacement: None });
         // SAFETY: it reads a block that is borrowed, and writes a new one.
