@@ -42,15 +42,15 @@ def like_numpy(xp, special):
     )
 
 
-def like_torch(torch):
+def like_torch(torch, device):
     torch.backends.cuda.matmul.allow_tf32 = False
     return SimpleNamespace(
-        xp=torch, array=lambda x: torch.from_numpy(x).cuda(), erf=torch.erf, copy=torch.clone,
+        xp=torch, array=lambda x: torch.from_numpy(x).to(device), erf=torch.erf, copy=torch.clone,
         sort=lambda x: torch.sort(x).values, std=lambda x: x.std(dim=0), count=torch.count_nonzero,
         var=lambda x, axis=None, keepdims=False: x.var(dim=axis, keepdim=keepdims),
-        row_max=lambda x: x.amax(dim=1, keepdim=True), normal=lambda n: torch.randn(n, device="cuda"),
-        wait=torch.cuda.synchronize, widen=lambda x: x.to(torch.promote_types(x.dtype, torch.float64)),
-        positions=lambda n: torch.arange(n, device="cuda"),
+        row_max=lambda x: x.amax(dim=1, keepdim=True), normal=lambda n: torch.randn(n, device=device),
+        wait=getattr(torch, device).synchronize, widen=lambda x: x.to(torch.promote_types(x.dtype, torch.float64)),
+        positions=lambda n: torch.arange(n, device=device),
     )
 
 
@@ -168,6 +168,21 @@ def inputs(peer, directory):
     return v
 
 
+def under_jit(jax, peer, v):
+    """The two workloads that are bound by arithmetic, and so show how the cores are used."""
+    arrays = {name: jax.device_put(getattr(v, name), jax.devices("cpu")[0]) for name in ("g", "h", "points", "centres")}
+
+    def compiled(name):
+        def body(given):
+            traced = SimpleNamespace(**given)
+            return (single_operations(peer, traced) | chains(peer, traced, True))[name]()
+
+        fast = jax.jit(body)
+        return lambda: numpy.asarray(fast(arrays))
+
+    return {name: compiled(name) for name in ("gemm", "nearest_centre")}
+
+
 def find_peers(device, directory, unwanted):
     """Each peer's name, with its adapter and its workloads."""
     found = {}
@@ -182,12 +197,17 @@ def find_peers(device, directory, unwanted):
     if device == "cpu":
         add(f"NumPy {numpy.__version__}", like_numpy(numpy, optional("scipy.special")),
             optional("scipy.fft") or numpy.fft, optional("scipy.sparse"))
+        if "PyTorch" not in unwanted and (torch := optional("torch")):
+            add(f"PyTorch {torch.__version__.split('+')[0]}", like_torch(torch, device))
+        if "JAX" not in unwanted and (jax := optional("jax")):
+            peer = like_numpy(numpy, None)
+            found[f"JAX {jax.__version__}"] = (peer, under_jit(jax, peer, inputs(peer, directory)))
         return found
     if cupy := optional("cupy"):
         add(f"CuPy {cupy.__version__}", like_numpy(cupy, optional("cupyx.scipy.special")),
             cupy.fft, optional("cupyx.scipy.sparse"))
     if not {"PyTorch", "torch.compile"} <= set(unwanted) and (torch := optional("torch")) and torch.cuda.is_available():
-        peer = like_torch(torch)
+        peer = like_torch(torch, device)
         v = add(f"PyTorch {torch.__version__.split('+')[0]}", peer)
         found["torch.compile"] = (peer, {name: f and torch.compile(f) for name, f in chains(peer, v, True).items()})
     return found

@@ -2,9 +2,9 @@
 # frozen_string_literal: true
 
 # Times the workloads on this gem and on whichever of NumPy (on the CPU), CuPy, PyTorch and torch.compile (on a GPU)
-# are installed, and checks that all computed the same.
+# are installed, and checks that all computed the same. With --all-peers, PyTorch and JAX run on the CPU too.
 #
-#   ruby bench/run.rb [--side S] [--without PEER] [WORKLOAD | single | chain | toolbox]...
+#   ruby bench/run.rb [--side S] [--without PEER] [--all-peers] [WORKLOAD | single | chain | toolbox]...
 
 $LOAD_PATH.unshift(File.expand_path("../lib", __dir__))
 
@@ -76,10 +76,11 @@ module Bench
 
   def self.main(arguments)
     device = Cumo.device[/\w+/]
-    options = { side: device == "cpu" ? 4096 : 8192, without: [] }
+    options = device == "cpu" ? { side: 4096, without: %w[PyTorch JAX] } : { side: 8192, without: [] }
     names = OptionParser.new do |parser|
       parser.on("--side S", Integer, "arrays have S * S elements") { |side| options[:side] = side }
       parser.on("--without PEER", "such as torch.compile") { |name| options[:without] << name }
+      parser.on("--all-peers") { options[:without].clear }
     end.parse(arguments)
     workloads = names.flat_map do |name|
       found = WORKLOADS.select { |each| [each.name, each.kind.to_s].include?(name) }

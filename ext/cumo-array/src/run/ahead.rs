@@ -1,9 +1,11 @@
 //! Giving an idle GPU work that nothing has asked for yet, so that it runs while the program records more.
 
+use std::slice;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::window::Window;
 use crate::backend::Device;
 use crate::graph::{Node, Primitive, State, registry};
 
@@ -33,4 +35,5 @@ fn is_worth_starting(node: &Arc<Node>) -> bool {
         && over.iter().product::<usize>() >= LEAST_ELEMENTS
         && node.waiting_users() > 0
         && node.is_from_a_loop()
+        && Window::behind(slice::from_ref(node)).wide_products() == 0
 }
