@@ -22,6 +22,11 @@ use super::kernel::Launch;
 const STREAK: usize = 8;
 /// How long the feeder looks out for more work before it sleeps.
 const LINGER: Duration = Duration::from_micros(300);
+/// A feeder that loses its core for this long, twice within the second time, has found the machine busy.
+const STALL: Duration = Duration::from_millis(1);
+const BETWEEN_STALLS: Duration = Duration::from_millis(30);
+/// The program then launches so many commands by itself.
+const REST: usize = 20_000;
 const COMPILER_NAP: Duration = Duration::from_micros(200);
 const MAX_COMMANDS: usize = 4096;
 /// A wait that takes longer than this lets other threads of the host program run.
@@ -67,6 +72,8 @@ struct State {
     is_awake: bool,
     /// While there are any, nothing is added.
     holds: usize,
+    /// The commands that are still to pass a resting feeder by, unless they need it.
+    rest: usize,
     /// Of the first command, which is tried again once this has been reported. So no result is ever left out.
     failure: Option<Error>,
 }
@@ -139,12 +146,18 @@ impl Queue {
         self.streak.0.store(0, Relaxed);
     }
 
+    /// Looks out for a command for a while, and says whether the thread lost its core meanwhile.
+    fn linger(&self) -> bool {
+        let (start, mut waited) = (Instant::now(), Duration::ZERO);
+        while self.len() == 0 && waited < LINGER {
+            (0..16).for_each(|_| hint::spin_loop());
+            waited = start.elapsed();
+        }
+        waited > LINGER + STALL
+    }
+
     /// The next command. The feeder sleeps here.
     fn next(&self) -> Command {
-        let start = Instant::now();
-        while self.len() == 0 && start.elapsed() < LINGER {
-            (0..16).for_each(|_| hint::spin_loop());
-        }
         let mut state = lock(&self.state);
         loop {
             if state.failure.is_none()
@@ -158,7 +171,11 @@ impl Queue {
     }
 
     fn feed(&self, gpu: &Gpu) {
+        let mut last_stall: Option<Instant> = None;
         loop {
+            if self.linger() && last_stall.replace(Instant::now()).is_some_and(|last| last.elapsed() < BETWEEN_STALLS) {
+                lock(&self.state).rest = REST;
+            }
             let command = self.next();
             while !command.is_compiled() {
                 thread::sleep(COMPILER_NAP);
@@ -183,8 +200,10 @@ impl Gpu {
         driver::refuse_if_forked()?;
         let (queue, is_slow) = (&self.queue, command.is_slow());
         let mut state = lock(&queue.state);
-        let pays = || is_slow || queue.len() > 0 || *HAS_SPARE_CORE && queue.streak.0.fetch_add(1, Relaxed) >= STREAK;
-        if state.holds == 0 && !queue.is_cramped.load(Relaxed) && (state.is_awake || pays()) && self.has_feeder() {
+        state.rest = state.rest.saturating_sub(1);
+        let is_on_streak = || *HAS_SPARE_CORE && (state.is_awake || queue.streak.0.fetch_add(1, Relaxed) >= STREAK);
+        let pays = is_slow || state.rest == 0 && is_on_streak() || queue.len() > 0;
+        if pays && state.holds == 0 && !queue.is_cramped.load(Relaxed) && self.has_feeder() {
             state.commands.push_back(command);
             queue.submitted.0.fetch_add(1, Release);
             if state.commands.len() > MAX_COMMANDS {
