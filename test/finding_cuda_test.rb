@@ -1,30 +1,13 @@
 # frozen_string_literal: true
 
 require "test_helper"
-require "fileutils"
-require "tmpdir"
+require "support/made_up_libraries"
 
 # Choosing the device and the libraries, on made-up machines whose libraries only say what they are.
 class FindingCudaTest < CumoTest
-  DRIVER_FUNCTIONS = File.read(File.join(ROOT, "ext/cumo-cuda/src/runtime/sys.rs")).scan(/^ +fn (cu\w+)/).flatten.freeze
+  include MadeUpLibraries
+
   WHEEL = "python3.12/site-packages/nvidia/cuda_nvrtc/lib"
-
-  def setup
-    unless RUBY_PLATFORM.match?(/linux(-gnu)?\z/) && system("cc -v 2>/dev/null")
-      skip "needs glibc's loader and a C compiler"
-    end
-    skip "#{SANITIZER} loads the driver itself" if SANITIZER
-    @root = Dir.mktmpdir
-  end
-
-  def teardown = @root && FileUtils.rm_rf(@root)
-
-  def library(path, source)
-    FileUtils.mkdir_p(File.dirname(file = File.join(@root, path)))
-    errors, status = Open3.capture2e("cc", "-shared", "-fPIC", "-xc", "-", "-o", file, stdin_data: source)
-
-    assert_predicate status, :success?, errors
-  end
 
   def driver(path = "system/libcuda.so.1", version: 13_000, capability: 90, init: 0)
     own = <<~C
@@ -33,14 +16,10 @@ class FindingCudaTest < CumoTest
       int cuDeviceGetCount(int *count) { *count = 1; return 0; }
       int cuDeviceGetAttribute(int *value, int which) { *value = which == 75 ? #{capability / 10} : #{capability % 10}; return 0; }
     C
-    library(path, own + DRIVER_FUNCTIONS.grep_v(lambda { |name|
-                                                  own.include?(" #{name}(")
-                                                }).map { |name| returning(name, 0) }.join)
+    library(path, whole_driver(own))
   end
 
   def stub_driver(path) = library(path, DRIVER_FUNCTIONS.map { |name| returning(name, 34) }.join)
-
-  def returning(name, status) = "int #{name}(void) { return #{status}; }\n"
 
   def nvrtc(directory, major)
     library("#{directory}/libnvrtc.so.#{major}", <<~C)

@@ -104,6 +104,6 @@ impl Source for Gpu {
     }
 
     fn is_busy(&self) -> bool {
-        self.is_idle().is_ok_and(|is_idle| !is_idle)
+        !self.is_idle().unwrap_or(false)
     }
 }

@@ -4,7 +4,7 @@
 //! Work goes straight to the driver unless it would have to wait, or the program launches one kernel after another.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Condvar, LazyLock, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -60,7 +60,8 @@ pub(super) struct Queue {
     finished: Count,
     streak: Count,
     is_long: AtomicBool,
-    has_failed: AtomicBool,
+    /// The first command has failed. It changes only while the state is locked.
+    is_stopped: AtomicBool,
     /// Memory is too short to load a kernel where nothing could be freed for it.
     is_cramped: AtomicBool,
     has_feeder: OnceLock<bool>,
@@ -74,7 +75,7 @@ struct State {
     holds: usize,
     /// The commands that are still to pass a resting feeder by, unless they need it.
     rest: usize,
-    /// Of the first command, which is tried again once this has been reported. So no result is ever left out.
+    /// Why the feeder has stopped, until that has been reported.
     failure: Option<Error>,
 }
 
@@ -109,15 +110,16 @@ impl Queue {
         self.is_cramped.store(is_cramped, Relaxed);
     }
 
-    /// Reports why the feeder has stopped, if it has, and sets it going again.
+    /// Reports why the feeder has stopped, if it has. The next call has it try again, so no result is ever left out.
     pub fn check(&self) -> Result<()> {
-        if !self.has_failed.load(Acquire) {
+        if !self.is_stopped.load(Acquire) {
             return Ok(());
         }
         let mut state = lock(&self.state);
-        self.has_failed.store(false, Relaxed);
+        state.failure.take().map_or(Ok(()), Err)?;
+        self.is_stopped.store(false, Relaxed);
         self.wake.notify_one();
-        state.failure.take().map_or(Ok(()), Err)
+        Ok(())
     }
 
     /// Whether the driver has been given the first so many commands.
@@ -160,7 +162,7 @@ impl Queue {
     fn next(&self) -> Command {
         let mut state = lock(&self.state);
         loop {
-            if state.failure.is_none()
+            if !self.is_stopped.load(Relaxed)
                 && let Some(command) = state.commands.pop_front()
             {
                 return command;
@@ -187,7 +189,7 @@ impl Queue {
                     let mut state = lock(&self.state);
                     state.commands.push_front(command);
                     state.failure = Some(why);
-                    self.has_failed.store(true, SeqCst);
+                    self.is_stopped.store(true, Release);
                 }
             }
         }
