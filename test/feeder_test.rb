@@ -55,4 +55,17 @@ class FeederTest < CumoTest
       end
     RUBY
   end
+
+  # Without the pool, freeing the sum's scratch waits for the queue.
+  def test_a_process_ends_while_abandoned_work_waits_for_a_compiler
+    assert_equal "left\n", on_made_up_gpu(<<~RUBY, "CUMO_MEMORY_POOL" => "OFF")
+      require "timeout"
+      matrix = Cumo::DFloat.new(2048, 2048).seq
+      begin
+        Timeout.timeout(0.2) { (matrix + matrix.sum(axis: 0)).send(:decompose, :eigh) }
+      rescue Timeout::Error
+        puts :left
+      end
+    RUBY
+  end
 end

@@ -30,11 +30,8 @@ pub fn start() {
     std::sync::LazyLock::force(&call::WARNS_ONCE);
     cumo_ir::blocking::forbid_by_default();
     cumo_array::note_collector();
-    extern "C" fn finish(_: *mut rb_sys::ruby_vm_t) {
-        cumo_cuda::finish();
-    }
     // SAFETY: the handler only waits, and the extension is never unloaded.
-    unsafe { rb_sys::ruby_vm_at_exit(Some(finish)) };
+    unsafe { rb_sys::ruby_vm_at_exit(Some(worker::finish)) };
 }
 
 #[inline]

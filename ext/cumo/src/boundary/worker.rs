@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Once, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 
 use cumo_ir::Result;
@@ -83,6 +83,15 @@ fn run<T: Send + 'static>(work: Work<'static, T>, on_exception: OnException) -> 
     Err(exception)
 }
 
+/// CUDA's libraries unload at exit, which would crash a thread that is still inside one. The workers come first, since
+/// they may be waiting for a compiler or a feeder.
+pub(super) extern "C" fn finish(_: *mut rb_sys::ruby_vm_t) {
+    while ABANDONED.load(SeqCst) > 0 && cumo_cuda::Gpu::started().next().is_some() {
+        thread::sleep(POLL);
+    }
+    cumo_cuda::finish();
+}
+
 #[derive(Default)]
 struct Shared {
     interrupt: Interrupt,
@@ -94,18 +103,6 @@ struct Abandoned(());
 
 impl Abandoned {
     fn new() -> Abandoned {
-        /// CUDA's libraries unload at exit, which would crash a thread that is still inside one.
-        extern "C" fn wait_for_workers() {
-            while Unlocked::exists() {
-                thread::sleep(POLL);
-            }
-        }
-
-        static REGISTERED: Once = Once::new();
-        if cumo_cuda::Gpu::started().next().is_some() {
-            // SAFETY: the handler only waits, and the extension is never unloaded.
-            REGISTERED.call_once(|| _ = unsafe { libc::atexit(wait_for_workers) });
-        }
         ABANDONED.fetch_add(1, SeqCst);
         Abandoned(())
     }
