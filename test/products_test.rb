@@ -119,6 +119,20 @@ class ProductsTest < CumoTest
     end
   end
 
+  # They are too many to be copied into a batch of one axis.
+  def test_the_heads_of_a_batch_of_small_matrices
+    extents = [[64, 32, 64], [33, 70, 31], [5, 100, 40]]
+    [SFloat, DFloat, HFloat, BFloat].product(extents) do |type, (m, k, n)|
+      a, b = [[8, m, 2, k], [8, k, 2, n]].map { |shape| whole(*shape) }
+      expected = type.cast(a.swapaxes(1, 2).dot(b.swapaxes(1, 2)))
+      x, y = [a, b].map { |array| stored(type.cast(array)).swapaxes(1, 2) }
+
+      assert_equal expected, x.dot(y)
+      assert_equal expected.swapaxes(2, 3), y.swapaxes(2, 3).dot(x.swapaxes(2, 3))
+      assert_equal expected * 3, x.gemm(y, expected.dup, alpha: 2, beta: 1)
+    end
+  end
+
   def test_long_stacks_of_tiny_matrices
     [[SFloat, 3, 3, 3], [DComplex, 2, 5, 3], [DFloat, 4, 16, 1]].each do |type, m, k, n|
       a, b = [[2, 600, m, k], [2, 600, k, n]].map { |shape| whole(*shape) }

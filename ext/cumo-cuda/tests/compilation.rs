@@ -335,10 +335,17 @@ fn every_routine() {
 
 #[test]
 fn scatters_filters_and_batches_compile() {
-    use routines::{Filter, Merge, Scatter};
+    use routines::{Filter, Gemm, Matrices, Merge, Scatter};
     use solvers::{Batch, BatchWork::*};
 
     let mut routines = Vec::new();
+    for dtype in [DType::HFloat, DType::BFloat, DType::SFloat, DType::DFloat] {
+        let a = Matrices { address: 0, batch_strides: [1; 2], row_stride: 1, column_stride: 1 };
+        let ([m, k, n], [alpha, beta]) = ([1; 3], [cumo_ir::Scalar::zero(dtype); 2]);
+        let job = Routine::Gemm(Gemm { batch: [2; 2], m, k, n, a, b: a, is_symmetric: false, alpha, beta, output: 0 });
+        assert!(cumo_cuda::routines::source_of(&job).is_some());
+        routines.push(job);
+    }
     let merges = [Merge::Sum, Merge::Sum, Merge::Max, Merge::Min, Merge::Replace];
     let dtypes = [DType::SFloat, DType::Int8, DType::DFloat, DType::UInt64, DType::Int16];
     for (merge, dtype) in merges.into_iter().zip(dtypes) {

@@ -8,6 +8,7 @@ mod gemm;
 mod positions;
 mod scatter;
 mod search;
+mod small_gemm;
 mod solve;
 mod sort;
 mod sparse;
@@ -24,7 +25,7 @@ pub(crate) use solve::Solvers;
 pub use solve::{CUSOLVER, has_eig};
 
 use crate::Gpu;
-use crate::programs::type_name;
+use crate::programs::{HALF_TYPES, type_name};
 use crate::runtime::Kernel;
 
 const THREADS: usize = 256;
@@ -46,6 +47,7 @@ pub(crate) unsafe fn call(gpu: &'static Gpu, routine: &Routine) -> Result<()> {
             Routine::Filter(job) => filter::run(gpu, job),
             Routine::Fft(fft) => gpu.without_queue(|| fft::run(gpu, fft)),
             Routine::SparseProduct(product) => sparse::run(gpu, product),
+            Routine::Gemm(gemm) if small_gemm::suits(gemm) => small_gemm::run(gpu, gemm),
             Routine::Gemm(gemm) => gemm::run(gpu, gemm),
         }
     }
@@ -68,8 +70,9 @@ impl<const N: usize> Source<N> {
             include_str!("../prelude/complex.cuh")
         );
         let numbers = if self.types.iter().any(|(alias, _)| *alias == "Element") { numbers } else { "" };
+        let halves = if self.types.iter().any(|(_, dtype)| dtype.is_half()) { HALF_TYPES } else { "" };
         format!(
-            "{}{numbers}constexpr int THREADS = {THREADS};\n{aliases}{}",
+            "{}{halves}{numbers}constexpr int THREADS = {THREADS};\n{aliases}{}",
             include_str!("../prelude/basics.cuh"),
             self.text
         )
@@ -104,6 +107,7 @@ pub fn source_of(routine: &Routine) -> Option<String> {
         Routine::Scatter(job) => Some(scatter::source(job).text_with(&scatter::constants(job))),
         Routine::Filter(job) => Some(filter::source(job).text_with(&filter::constants(job))),
         Routine::Solve(_) => Some(solve::PLACES.text()),
-        Routine::Gemm(_) | Routine::Fft(_) => None,
+        Routine::Gemm(job) => small_gemm::suits(job).then(|| small_gemm::source(job).text()),
+        Routine::Fft(_) => None,
     }
 }
