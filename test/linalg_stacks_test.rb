@@ -187,4 +187,35 @@ class LinalgStacksTest < CumoTest
       assert_raises(Linalg::LapackError) { Linalg.public_send(name, matrix) }
     end
   end
+
+  def test_a_tall_thin_fit_leaves_misses_at_right_angles_to_its_columns
+    [[DFloat, 33_000], [DComplex, 32_769], [DFloat, 65_536]].each do |type, rows|
+      a, b = [3, 2].map { |columns| draws(type, rows, columns) }
+      a[0...1000, 1] = 0
+      x, residuals, rank, values = Linalg.lstsq(a, b)
+      misses = b - a.dot(x)
+
+      assert_equal 3, rank
+      assert_operator adjoint(a).dot(misses).abs.max.to_f, :<, 1e-10
+      assert_array Linalg.svdvals(a), values, delta: 1e-10
+      assert_array (misses.abs**2).sum(axis: 0), residuals, delta: 1e-7
+    end
+  end
+
+  def test_a_tall_thin_fit_keeps_its_digits_its_rank_and_its_sides_apart
+    t = DFloat.new(40_000, 1).seq(1, 1.0 / 40_000)
+    powers = t**Int32.new(7).seq
+    sides = powers.sum(axis: 1, keepdims: true).tile(1, 2)
+    sides[300, 0] = Float::NAN
+    x = Linalg.lstsq(powers, sides).first
+
+    assert_predicate x[true, 0].isnan, :all?
+    # The condition number is 3e7, so normal equations would leave no digit.
+    assert_array DFloat.ones(7), x[true, 1].dup, delta: 1e-7
+    x, _, rank = Linalg.lstsq(t.tile(1, 2), t.flatten * 2)
+
+    assert_equal 1, rank
+    assert_array DFloat[1, 1], x, delta: 1e-13
+    assert_raises(Linalg::LapackError) { Linalg.lstsq(sides, t) }
+  end
 end

@@ -8,7 +8,10 @@ module Cumo
       TALL = 1 << 15
       # Columns whose lengths are within this factor gain little from being made equal.
       EVEN_RANGE = 4
-      private_constant :TALL, :EVEN_RANGE
+      # A tall system of at most so many columns, its sides included, is condensed in bands that a warp's scratch holds.
+      THIN = 23
+      BAND = 256
+      private_constant :TALL, :EVEN_RANGE, :THIN, :BAND
 
       # <tt>[s, u, vt]</tt>, with +s+ descending. Job "A" gives square factors, "S" thin ones, and "N" nils.
       def svd(a, driver: "svd", job: "A")
@@ -123,7 +126,27 @@ module Cumo
         even ? [values, a.shape[1], even] : [values, rank, x]
       end
 
+      # A band may lack rank where the whole does not, and then its QR has no gradient.
+      def worth_condensing?(a, b)
+        a.shape[0] > TALL && a.shape[1] + b.shape[1] <= THIN && [a, b].none?(&:empty?) && !Gradients.traced?(a, b)
+      end
+
+      # A short system with the same solutions and singular values. The QR of each band of rows, with its sides beside
+      # it, leaves all that bears on them in as many rows as there are unknowns.
+      def condensed(a, b)
+        count, rest = a.shape[0].divmod(BAND)
+        return [a, b] if count == 0
+
+        n = a.shape[1]
+        joined = ->(rows) { NArray.hstack([a.slice(rows, true), b.slice(rows, true)]) }
+        triangles = qr(joined.call(0...count * BAND).reshape(count, BAND, nil), mode: "r")
+        system = triangles.slice(true, 0...n, true).reshape(count * n, nil)
+        system = NArray.vstack([system, joined.call(-rest..)]) if rest > 0
+        condensed(system.slice(true, 0...n), system.slice(true, n..))
+      end
+
       def shortest_fit(a, b, rcond)
+        a, b = condensed(a, b) if worth_condensing?(a, b)
         values, u, vt = svd(a, job: "S")
         rank = rank_among(values, a, rcond)
         shares = Arguments.product(Arguments.adjoint(Arguments.columns(u, rank)), b)
