@@ -62,20 +62,48 @@ KERNEL(THREADS) replace(Sizes sizes, const Value *base, const Value *values, con
   output[place] = *(winner == 0 ? base + place : values + (outer * sizes.count + winner - 1) * sizes.inner + (place - slice * sizes.inner));
 }
 
+// Positions are looked through in groups of this many.
+constexpr u32 GROUP = THREADS;
+
+DEVICE u32 mark_of_group(u32 item) { return 1u << item / GROUP % 32; }
+
+// For a block whose warps have no bins but those of its first and its last: the marks of the groups that name either.
+DEVICE u32 marks_for_block(Position bin, const Position *positions, u32 count) {
+  __shared__ Position bins[2];
+  __shared__ u32 marks;
+  if (threadIdx.x == 0) bins[0] = bin, marks = 0;
+  if (threadIdx.x == THREADS - 1) bins[1] = bin;
+  __syncthreads();
+  const Position first = bins[0], last = bins[1];
+  u32 own = 0;
+#pragma unroll 8
+  for (u32 item = threadIdx.x; item < count; item += THREADS) {
+    const Position position = positions[item];
+    own |= position == first || position == last ? mark_of_group(item) : 0;
+  }
+  if (own != 0) atomicOr(&marks, own);
+  __syncthreads();
+  return marks;
+}
+
 // A warp owns a stretch of one slice of the output. It looks through all the positions, and merges its values in order.
 KERNEL(THREADS) merge_by_looking(Sizes sizes, const Value *base, const Position *positions, const Value *values, Value *output) {
-  constexpr int PER_LANE = STRETCH / WARP, LOOKS = 8, AT_ONCE = 4;
+  constexpr int PER_LANE = STRETCH / WARP, LOOKS = GROUP / WARP, AT_ONCE = 4;
   const u32 lane = threadIdx.x % WARP, count = sizes.count;
   const u64 warp = ((u64)blockIdx.x * THREADS + threadIdx.x) / WARP, stretches = (sizes.inner + STRETCH - 1) / STRETCH;
   const u64 slice = warp / stretches, outer = slice / sizes.bins, first = (warp - slice * stretches) * STRETCH;
-  if (slice * sizes.inner >= sizes.places) return;
+  const bool is_spare = slice * sizes.inner >= sizes.places;
   const Position bin = slice - outer * sizes.bins;
   const u32 last = least<u64>(STRETCH, sizes.inner - first) - 1;
   const auto column = [&](int i) { return least(i * WARP + lane, last); };
   base += slice * sizes.inner + first, output += slice * sizes.inner + first, values += outer * count * sizes.inner + first;
   Value own[PER_LANE];
-  EACH(i, PER_LANE) own[i] = base[column(i)];
-  for (u32 start = 0; start < count; start += LOOKS * WARP) {
+  if (!is_spare) EACH(i, PER_LANE) own[i] = base[column(i)];
+  // The warps of a long slice would all look for the same bin, so they share a first look.
+  const u32 marks = stretches >= THREADS / WARP ? marks_for_block(bin, positions, count) : ~0u;
+  if (is_spare) return;
+  for (u32 start = 0; start < count; start += GROUP) {
+    if (!(marks & mark_of_group(start))) continue;
     u32 hits = 0;
     EACH(look, LOOKS) hits |= (u32)(positions[least(start + look * WARP + lane, count - 1)] == bin) << look;
     for (u32 from = start; __any_sync(ALL_LANES, hits != 0); from += WARP, hits >>= 1) {
