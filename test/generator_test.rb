@@ -84,6 +84,30 @@ class GeneratorTest < CumoTest
     end
   end
 
+  def test_poisson_with_an_array_of_means
+    [0.2, 9.9, 10, 35, 700].each do |mean|
+      draws = Generator.new(seed: 5).poisson(mean: DFloat.new(COUNT).fill(mean))
+      expected = Array.new(draws.max.to_i + 1, &self.class.poisson(mean))
+
+      assert_distance_is_small ((DFloat.cast(draws.bincount) / COUNT) - expected).cumsum.abs.max.to_f, mean.to_s
+    end
+    random = Generator.new(seed: 5)
+    scores = (random.poisson(mean: DFloat.new(COUNT).fill(1e12), dtype: :int64) - 1e12) / 1e6
+
+    assert_in_delta 1, scores.rms.to_f, 3 / Math.sqrt(COUNT)
+    assert_array Int32[0, 0], random.poisson(mean: [0, 0])
+    assert_raises(RangeError) { random.poisson(mean: [1, 400], dtype: :uint8) }
+    assert_raises(ArgumentError) { random.poisson(mean: [1, 2e12]) }
+  end
+
+  def test_poisson_draws_for_an_array_depend_on_neither_the_device_nor_the_split
+    means = Array.new(3000) { _1 / 20.0 }
+    whole, parts = Array.new(2) { Generator.new(seed: 9) }
+    expected = Cumo.with_device("cpu") { whole.poisson(mean: means).to_a }
+
+    assert_equal expected, (means.each_slice(701).flat_map { parts.poisson(mean: _1).to_a })
+  end
+
   def test_values_do_not_depend_on_how_calls_are_split_or_on_the_device
     draws = [[:uniform, {}], [:uniform, { dtype: :float32 }], [:integers, { high: 1000 }], [:words, {}]]
     draws.product(%w[philox threefry]) do |(name, options), algorithm|

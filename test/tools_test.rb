@@ -197,4 +197,40 @@ class ToolsTest < CumoTest
       assert_equal x.to_a.zip(y.to_a * 3).map { |own, by| -(own % by) }, (-x % y.tile(3)).to_a
     end
   end
+
+  def test_floor_divide_rounds_the_exact_quotient_down
+    numbers = [1, 0.1, 0.3, 6, 2.5, 1e-30, 7e5].flat_map { [_1, -_1] }
+    [SFloat, DFloat].each do |type|
+      x, y = numbers.product(numbers - [1e-30, -1e-30]).transpose.map { type.cast(_1) }
+
+      assert_equal x.to_a.zip(y.to_a).map { |a, b| a.to_r.div(b.to_r) }, x.floor_divide(y).to_a
+    end
+    endless = Float::INFINITY
+
+    assert_equal %w[-0.0 0.0 -1.0 0.0 NaN Infinity NaN -1.0],
+                 DFloat[-0.0, -0.5, -1, 1, endless, 1, 0, -1e-300]
+                   .floor_divide([1, -2, endless, endless, 2, 0, 0, 1e300]).to_a.map(&:to_s)
+    assert_array Int8[-128, -43, -4, -2, 0], Int8[-128, -128, 7, -6, 0].floor_divide([-1, 3, -2, 3, -5])
+    assert_raises(ZeroDivisionError) { Int32[1].floor_divide(0) }
+  end
+
+  def test_isin_finds_nothing_beyond_the_ends_of_its_table
+    [0, 3, -4, 2**40].product([1, 100]) do |least, repeats|
+      members = [least, least + 2, least + 5]
+      own = [*(least - 2)..(least + 8), Int64::MIN, Int64::MAX, least + (2**32)]
+
+      assert_equal own.map { members.include?(_1) ? 1 : 0 }, Int64.cast(own).isin(Int64.cast(members * repeats)).to_a
+    end
+  end
+
+  def test_long_rows_are_added_at_repeated_positions
+    [[3, 1100, 700], [11, 897, 40]].each do |rows, width, count|
+      # Some rows are named by the first positions alone, and some by the last.
+      indices = Int32.new(count).seq * rows / count
+      values = DFloat.new(count, width).seq % 7
+      expected = (Int32.new(rows, 1, 1).seq.eq(indices[true, :new]) * values).sum(axis: 1) + 1
+
+      assert_array expected, DFloat.ones(rows, width).add_at(indices, values)
+    end
+  end
 end

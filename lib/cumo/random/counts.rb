@@ -9,7 +9,9 @@ module Cumo
       LAST_TERM = 48
       # Beyond this, the logarithms of factorials have too few digits to judge a candidate.
       MAX_MEAN = 1e12
-      private_constant :SMALL_MEAN, :LAST_TERM, :MAX_MEAN
+      # A Poisson count so far beyond twice its mean has a probability below any height that a candidate is given.
+      LONGEST_TAIL = 200
+      private_constant :SMALL_MEAN, :LAST_TERM, :MAX_MEAN, :LONGEST_TAIL
 
       def bernoulli(p:, shape: nil, dtype: :int32)
         p = probability(p: p)
@@ -26,14 +28,15 @@ module Cumo
 
       def poisson(shape: nil, mean: 1.0, dtype: :int32)
         mean = at_least_zero(mean: mean)
-        as_counts(poisson_counts(DFloat.zeros(shape_for(shape, mean)) + mean), dtype)
+        shape = shape_for(shape, mean)
+        poisson_counts(mean.is_a?(NArray) ? mean.broadcast_to(shape) : DFloat.zeros(shape) + mean, dtype, mean)
       end
 
       # The failures before +n+ successes.
       def negative_binomial(n:, p:, shape: nil, dtype: :int32)
         p = positive(p: probability(p: p))
         n = positive(n: n)
-        as_counts(poisson_counts(standard_gamma(shape_for(shape, n, p), n) * ((1 - p) / p)), dtype)
+        poisson_counts(standard_gamma(shape_for(shape, n, p), n) * ((1 - p) / p), dtype, n, p)
       end
 
       def binomial(n:, p:, shape: nil, dtype: :int32)
@@ -97,10 +100,20 @@ module Cumo
         end
       end
 
-      def poisson_counts(means)
-        return means if means.empty?
-        raise ArgumentError, "a mean of #{means.max.to_f} is above the limit of #{MAX_MEAN}" if (means > MAX_MEAN).any?
+      def poisson_counts(means, dtype, *parameters)
+        return as_counts(means, dtype) if means.empty?
 
+        means = Gradients.constant(means)
+        greatest = means.max.to_f
+        raise ArgumentError, "a mean of #{greatest} is above the limit of #{MAX_MEAN}" if greatest > MAX_MEAN
+        return as_counts(poisson_in_rounds(means.dup), dtype) if parameters.grep(NArray).all? { |each| each.size == 1 }
+
+        words = integers(shape: means.shape, high: 2**64, dtype: :uint64)
+        as_counts(means.send(:poisson_from, words), dtype, (2 * greatest) + LONGEST_TAIL)
+      end
+
+      # For parameters that are single numbers. Programs rely on its draws for a seed. It writes over the means.
+      def poisson_in_rounds(means)
         small, large = (means < SMALL_MEAN).where2
         few, many = [small, large].map { |positions| means[positions].dup }
         means[small] = by_inversion(few.size, NMath.exp(-few)) { |k| few / k }

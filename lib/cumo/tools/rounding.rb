@@ -5,18 +5,17 @@ module Cumo
   class NArray
     # The quotient, rounded down as by Ruby's `div`.
     def floor_divide(other)
-      floored(other, "floor_divide") do |quotient, rest, divisor, is_past|
-        lowered = Cumo.where(is_past, quotient - 1, quotient)
-        rest.respond_to?(:isnan) ? Cumo.where(rest.isnan & divisor.ne(0), rest, lowered) : lowered
-      end
+      own, divisor = division_operands(other, "floor_divide")
+      own.send(:floor_quotient, divisor)
     end
 
     # The remainder with the sign of the divisor, as of Ruby's `%`.
     def mod(other)
-      floored(other, "mod") do |_, rest, divisor, is_past|
-        raised = Cumo.where(is_past, rest + divisor, rest)
-        rest.respond_to?(:isnan) ? raised.copysign(divisor) : raised
-      end
+      own, divisor = division_operands(other, "mod")
+      rest = own.divmod(divisor).last
+      left, by = [rest, divisor].map { |array| Gradients.constant(array) }
+      raised = Cumo.where(left.ne(0) & ((left < 0) ^ (by < 0)), rest + divisor, rest)
+      rest.respond_to?(:isnan) ? raised.copysign(divisor) : raised
     end
 
     module Digits
@@ -56,13 +55,9 @@ module Cumo
       self - rest + (is_nearer_next * sign * (unit % (2**64)))
     end
 
-    # Yields what a division that truncates gives, its divisor, and where its quotient is one too high.
-    def floored(other, name)
+    def division_operands(other, name)
       own = is_a?(Bit) ? Int32.cast(self) : orderable(name)
-      divisor = own.send(:widened_operand, other).orderable(name)
-      quotient, rest = own.divmod(divisor)
-      left, by = [rest, divisor].map { |array| Gradients.constant(array) }
-      yield quotient, rest, divisor, left.ne(0) & ((left < 0) ^ (by < 0))
+      [own, own.send(:widened_operand, other).orderable(name)]
     end
   end
 end

@@ -43,15 +43,20 @@ module Cumo
 
     private
 
+    # The table's last place is for the elements that are out of its range. Places are stored, so they are narrow.
     def in_table(members, least, most)
-      table = on_own_device { marks(Int64.cast(members) - least, most - least + 1) }
+      last = most - least + 1
+      type = last > Int32::MAX ? Int64 : Int32
+      table = on_own_device { marks(least == 0 ? members : type.cast(Int64.cast(members) - least), last + 1) }
       wide = Int64.cast(self)
-      table[wide.clip(least, most) - least].ne(0) & (wide >= least) & (wide <= most)
+      table[type.cast(Cumo.where((wide >= least) & (wide <= most), wide - least, last))].ne(0)
     end
 
     # Threads that write to few places wait for each other, and those that count do not.
     def marks(places, count)
-      places.size > REPEATS * count ? places.bincount : UInt8.zeros(count).tap { |table| table[places] = 1 }
+      return places.bincount(minlength: count) if places.size > REPEATS * count
+
+      UInt8.zeros(count).tap { |table| table[places] = 1 }
     end
   end
 end

@@ -50,6 +50,7 @@ pub fn rows() -> Vec<OpRow> {
             .on(INTEGER, "math::integer::div(x, y)", "integer::div(x, y)")
             .on(FLOAT, "if x.is_finite() && y != 0.0 { ((x - math::real::rem(x, y)) / y).round() } else { x / y }",
                 "isfinite(x) && y != 0 ? round((x - real::rem(x, y)) / y) : x / y").stepwise(),
+        op("floor_quotient", 2, "The quotient, rounded down.").guard(Guard::ZeroDivisor).cost(8).library(REAL).stepwise(),
         // On integers: wraps, and a negative exponent gives 0 unless x is 1 or -1.
         op("pow", 2, "Power.").cost(40).library(NUMBER)
             .derivatives(&["g * y * pow(x, select(and(eq(x, 0.0), eq(y, 0.0)), 0.0, y - 1.0))", "g * r * log(nonzero(x))"]),

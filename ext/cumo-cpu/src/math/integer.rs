@@ -45,6 +45,13 @@ fn truncated_quotient<F: Float>(x: F, y: F) -> F::Bits {
 }
 
 #[inline(always)]
+pub fn floor_quotient<I: Integer>(x: I, y: I) -> I {
+    let quotient = div(x, y);
+    let is_past = !y.is_zero() & (quotient.wrapping_mul(&y) != x) & ((x < I::zero()) != (y < I::zero()));
+    quotient.wrapping_sub(&I::wrap(is_past.into()))
+}
+
+#[inline(always)]
 pub fn div<I: Integer>(x: I, y: I) -> I {
     let quotient = x.quotient(if y.is_zero() { I::one() } else { y });
     if y.is_zero() { y } else { quotient }

@@ -20,6 +20,10 @@ template <class T> __device__ inline T div(T x, T y) {
 
 template <class T> __device__ inline T rem(T x, T y) { return y == 0 || is_minus_one(y) ? 0 : (T)(x % y); }
 
+template <class T> __device__ inline T floor_quotient(T x, T y) {
+  return (T)(div(x, y) - (is_negative(x) != is_negative(y) && rem(x, y) != 0));
+}
+
 template <class T> __device__ inline T pow(T x, T y) {
   if (is_negative(y) && x != 1 && !is_minus_one(x)) return 0;
   auto power = wrapping((T)1), square = wrapping(x);

@@ -38,6 +38,12 @@ template <class R> __device__ inline R rem(R x, R y) {
   return copysign(rest < 0 ? rest + fabs(y) : rest, x);
 }
 
+// The rounded quotient may have reached the next whole number, and the sign of what that leaves tells.
+template <class R> __device__ inline R floor_quotient(R x, R y) {
+  const R whole = floor(x / y), rest = whole == 0 ? x : fma(-whole, y, x);
+  return isinf(x) && y != 0 ? x - x : (y < 0 ? rest > 0 : rest < 0) ? whole - 1 : whole;
+}
+
 template <class R> __device__ inline R sinc(R x) { return x == 0 ? 1 : sin(x) / x; }
 template <class R> __device__ inline R sign(R x) { return x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x; }
 

@@ -91,6 +91,7 @@ fn prelude(text: &mut String, design: &Design) {
         (has_complex || has_hankel, include_str!("../prelude/complex.cuh")),
         (has_hankel, include_str!("../prelude/hankel.cuh")),
         (calls("bessel::"), include_str!("../prelude/bessel.cuh")),
+        (calls("poisson::"), include_str!("../prelude/poisson.cuh")),
         (design.streams > 0, include_str!("../prelude/random.cuh")),
         (has_folds, include_str!("../prelude/folds.cuh")),
         (!holding::prefetched(design).is_empty(), include_str!("../prelude/prefetch.cuh")),

@@ -26,7 +26,10 @@ pub fn define(class: Value, dtype: DType) {
     private_methods!(class, { "swap_element_bytes" => |call| apply(call, Op::SwapBytes) });
     match dtype.family() {
         Family::Complex => private_methods!(class, { "compose_complex" => compose_complex }),
-        _ => methods!(class, { "divmod" => divmod, "clip" => clip }),
+        _ => {
+            methods!(class, { "divmod" => divmod, "clip" => clip });
+            private_methods!(class, { "floor_quotient" => |call| apply(call, Op::FloorQuotient) });
+        }
     }
     if dtype.family() == Family::Float {
         methods!(class, { "modf" => modf });

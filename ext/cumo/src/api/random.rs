@@ -1,7 +1,7 @@
 //! The private methods of arrays that `Cumo::Random` and `Cumo::Distributed` draw with.
 
-use cumo_array::Reservation;
-use cumo_ir::{Algorithm, Stream};
+use cumo_array::{Input, Reservation};
+use cumo_ir::{Algorithm, DType, Op, Stream};
 use magnus::value::ReprValue;
 use magnus::{Integer, Object as _, RObject, TryConvert, Value};
 
@@ -10,6 +10,7 @@ use super::sequences::GENERATOR;
 use crate::boundary::{Call, Outcome, compute, ruby};
 use crate::convert::arguments::symbol_name;
 use crate::convert::numbers;
+use crate::convert::operands::deliver;
 use crate::object::Object;
 
 pub fn define(narray: Value) {
@@ -17,6 +18,7 @@ pub fn define(narray: Value) {
         "reserve_words" => reserve_words,
         "reserve_shared_words" => reserve_shared_words,
         "draw" => draw,
+        "poisson_from" => poisson_from,
     });
 }
 
@@ -60,4 +62,12 @@ fn draw(call: Call<'_>) -> Outcome<Value> {
         _ => words.raw(&array),
     };
     compute(|| recipe()?.write_to(&array)).map(|()| call.receiver)
+}
+
+/// A Poisson draw for each of the receiver's means, from one UInt64 each.
+fn poisson_from(call: Call<'_>) -> Outcome<Value> {
+    let (means, [words]) = (Object::expect(call.receiver)?.numbers()?, call.exactly()?);
+    let words = Object::expect(words)?.numbers()?;
+    let inputs = [Input::Array(&means), Input::Array(&words)];
+    deliver(&[], &|| cumo_array::math(Op::Poisson, DType::DFloat, &inputs, &|| Ok(means.device())))
 }

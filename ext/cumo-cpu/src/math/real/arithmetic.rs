@@ -38,6 +38,16 @@ pub fn rem<F: Float>(x: F, y: F) -> F {
     if is_usual_quotient(x, y) { rem_usual(x, y) } else { F::of(libm::fmod(x.widen(), y.widen())) }
 }
 
+/// The rounded quotient may have reached the next whole number, and the sign of what that leaves tells.
+#[inline(always)]
+pub fn floor_quotient<F: Float>(x: F, y: F) -> F {
+    let whole = (x / y).floor();
+    let rest = if whole.is_zero() { x } else { (-whole).mul_add(y, x) };
+    let is_past = if y < F::zero() { rest > F::zero() } else { rest < F::zero() };
+    let lowered = if is_past { whole - F::one() } else { whole };
+    if x.is_infinite() & !y.is_zero() { F::nan() } else { lowered }
+}
+
 #[inline(always)]
 pub fn is_usual_exponent<F: Float>(y: F) -> bool {
     y.abs() < F::of(F::BIAS)
