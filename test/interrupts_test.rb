@@ -18,7 +18,7 @@ class InterruptsTest < CumoTest
       output = long_work(kind, <<~RUBY)
         before, start = input.sum.to_f, Time.now
         Timeout.timeout(0.3) { Cumo.synchronize(work.call) } rescue puts $!.class
-        p Time.now - start < 20, input.sum.to_f == before
+        p Time.now - start < #{SANITIZER ? 200 : 20}, input.sum.to_f == before
       RUBY
 
       assert_equal %w[Timeout::Error true true], output.split

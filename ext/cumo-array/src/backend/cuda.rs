@@ -46,9 +46,8 @@ impl Backend for Gpu {
     }
 
     unsafe fn download(&'static self, source: Address, target: *mut u8, len: usize) -> Result<()> {
-        self.wait()?;
         // SAFETY: the caller's promise.
-        unsafe { Gpu::download(self, source, target, len) }
+        unsafe { Gpu::download(self, source, target, len, || self.wait()) }
     }
 
     unsafe fn run(&'static self, program: &Program, _: bool) -> Result<()> {

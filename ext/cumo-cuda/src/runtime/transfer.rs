@@ -131,27 +131,39 @@ impl Gpu {
         Ok(())
     }
 
-    /// Waits for earlier work.
+    /// Copies to the host, after earlier work. `wait` waits for all queued work, and may fail if that takes long.
     ///
     /// # Safety
     /// `source` is `len` live bytes on this GPU, and `target` has room for them.
-    pub unsafe fn download(&self, source: Address, target: *mut u8, len: usize) -> Result<()> {
-        self.make_current()?;
-        if len == 0 {
-            return Ok(());
+    pub unsafe fn download(
+        &self,
+        source: Address,
+        target: *mut u8,
+        len: usize,
+        wait: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        driver::refuse_if_forked()?;
+        let copy_to = move |landing: usize, gpu: &Gpu| {
+            // SAFETY: the caller's promise, and the staging memory is large enough.
+            let status = unsafe { sys::cuMemcpyDtoHAsync_v2(landing as _, source, len, gpu.stream()) };
+            gpu.check(status, "copying from the GPU")
+        };
+        match self.staging.download.try_lock().ok().filter(|_| len <= STAGING_BYTES) {
+            _ if len == 0 => return wait(),
+            // One wait serves the work and the copy. If it is given up, the copy still comes before the next one.
+            Some(staging) => {
+                let landing = *staging as usize;
+                self.submit_call(move |gpu| copy_to(landing, gpu)).and_then(|()| wait())?;
+                // SAFETY: the caller's promise; the staging memory is ours, and the copy has finished.
+                unsafe { ptr::copy_nonoverlapping(*staging, target, len) };
+            }
+            None => {
+                wait().and_then(|()| self.make_current())?;
+                copy_to(target as usize, self).and_then(|()| self.wait())?;
+            }
         }
         stats::DOWNLOADS.add(1);
         stats::DOWNLOADED_BYTES.add(len);
-        let staging = self.staging.download.try_lock().ok().filter(|_| len <= STAGING_BYTES);
-        let landing = staging.as_ref().map_or(target, |staging| **staging);
-        // SAFETY: the caller's promise; the staging memory is large enough, and ours until the copy has finished.
-        unsafe {
-            self.check(sys::cuMemcpyDtoHAsync_v2(landing.cast(), source, len, self.stream()), "copying from the GPU")?;
-            self.wait()?;
-            if staging.is_some() {
-                ptr::copy_nonoverlapping(landing, target, len);
-            }
-        }
         Ok(())
     }
 
