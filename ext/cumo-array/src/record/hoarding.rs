@@ -13,8 +13,8 @@ use crate::storage::pressure::{self, Collection};
 const LEAST_GROWTH: usize = 4 << 20;
 const GROWTH_PER_TRANSIENT_BYTE: usize = 2;
 
-/// The least memory in use since recipes were last dropped.
-static BASELINE: AtomicUsize = AtomicUsize::new(0);
+/// The least memory in use since recipes were last dropped. What the first collection finds is no growth, but the inputs.
+static BASELINE: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 /// What computing a result must free to be worth a pass. The right side of `u[1..-2] = ...` frees next to nothing.
 pub(super) fn worthwhile_bytes(node: &Node) -> usize {
