@@ -13,8 +13,8 @@ use crate::storage::pressure::{self, Collection};
 const LEAST_GROWTH: usize = 4 << 20;
 const GROWTH_PER_TRANSIENT_BYTE: usize = 2;
 
-/// The least memory in use since recipes were last dropped. What the first collection finds is no growth, but the inputs.
-static BASELINE: AtomicUsize = AtomicUsize::new(usize::MAX);
+/// The least memory in use since recipes were last dropped. At first it allows for the inputs of a small program.
+static BASELINE: AtomicUsize = AtomicUsize::new(2 * LEAST_GROWTH);
 
 /// What computing a result must free to be worth a pass. The right side of `u[1..-2] = ...` frees next to nothing.
 pub(super) fn worthwhile_bytes(node: &Node) -> usize {
