@@ -17,7 +17,7 @@ const LEAST_OLD_GARBAGE: usize = 128 << 20;
 const CROWDED_SHARE: usize = 4;
 /// The least on the host, where collections are cheap enough: memory that comes back this soon is still in the cache.
 const LEAST_HOST_GARBAGE: usize = 4 << 20;
-/// Ops write some 10 GB/s, so this keeps collections under a third of the time.
+/// Two cores write some 10 GB/s, so this keeps collections under a third of the time.
 const HOST_BYTES_PER_SECOND_OF_COLLECTION: f64 = 2.5e10;
 /// What it takes to free an object that has left the cache. Waiting saves none of that. If it counted, one late
 /// collection would be slow, and so make the next one late too.
@@ -137,6 +137,9 @@ pub fn is_high() -> bool {
 pub fn relieve(mut collect: impl FnMut(Collection) -> (usize, f64)) {
     let (start, before) = (Instant::now(), live_bytes());
     let (freed, seconds) = collect(Collection::Minor);
+    // Large arrays are shared among the cores, which write faster together, while a collection keeps all but one idle.
+    let is_of_large_arrays = before.saturating_sub(live_bytes()) / freed.max(1) >= NOTABLE_BYTES;
+    let pairs_of_cores = if is_of_large_arrays { cumo_cpu::thread_count().div_ceil(2) } else { 1 };
     let mut surviving = SURVIVING.load(Relaxed).min(live_bytes());
     let allowed = |surviving| if is_host_crowded() { LEAST_OLD_GARBAGE } else { growth_allowed(surviving) };
     let expected = surviving + expected_beside(surviving);
@@ -151,7 +154,7 @@ pub fn relieve(mut collect: impl FnMut(Collection) -> (usize, f64)) {
     *NEXT_AFFORDABLE.lock() = Some(start + Duration::from_secs_f64(marking * TIME_PER_COLLECTION));
     let affordable = match Gpu::started().next() {
         Some(_) => ((seconds * GPU_BYTES_PER_SECOND_OF_COLLECTION) as usize).max(LEAST_GARBAGE),
-        None => affordable_on_host(seconds, freed),
+        None => affordable_on_host(seconds, freed).saturating_mul(pairs_of_cores),
     };
     let garbage = allowed(surviving).min(live_bytes().max(LEAST_GARBAGE)).min(affordable);
     let next = live_bytes().saturating_add(expected_beside(live_bytes()) + garbage);
