@@ -98,6 +98,20 @@ class LinalgRatiosTest < CumoTest
     end
   end
 
+  def test_the_checks_of_a_gpus_answers_pass_right_ones_and_no_spoilt_ones
+    spectra = Linalg.const_get(:Spectra)
+    each_matrix([[2, 2], [33, 33]]) do |matrix|
+      a = hermitian(matrix)
+      w, v = Linalg.eigh(a)
+      values = Linalg.eigvals(matrix)
+      off = 1 + (4000 * @eps * w.size)
+
+      assert spectra.hermitian?(a.tril, w, v) && spectra.general?(matrix, values, nil), @label
+      refute spectra.hermitian?(a.tril, w, v.dup.tap { _1[true, 1] *= off }), @label
+      refute spectra.hermitian?(a.tril, w * off, nil) || spectra.general?(a, (w * off) + 0i, nil), @label if size(a) > 0
+    end
+  end
+
   def test_eig
     each_matrix(SQUARES) do |a|
       w, _, right = Linalg.eig(a)

@@ -18,6 +18,7 @@ require_relative "linalg/jacobi"
 require_relative "linalg/norms"
 require_relative "linalg/residues"
 require_relative "linalg/scaling"
+require_relative "linalg/spectra"
 require_relative "linalg/schur"
 require_relative "linalg/singular"
 require_relative "linalg/stacks"
@@ -48,6 +49,6 @@ module Cumo
     include Derivatives
     extend self # rubocop:disable Style/ModuleFunction
 
-    private_constant :Arguments, :Batch, :BunchKaufman, :Jacobi, :Residues, :Scaling
+    private_constant :Arguments, :Batch, :BunchKaufman, :Jacobi, :Residues, :Scaling, :Spectra
   end
 end

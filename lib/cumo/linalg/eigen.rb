@@ -26,11 +26,7 @@ module Cumo
       # <tt>[values, left vectors, right vectors]</tt>, all complex. The vectors have length 1.
       def eig(a, left: false, right: true)
         Arguments.with_square(a) do |matrix|
-          next general_on_host(matrix, left, right) if left || matrix.device == "cpu"
-
-          values, _, vectors = found = general(matrix, false, right)
-          # The CPU's routine mends a vector that balancing or overflow has spoilt.
-          !right || eigenvectors?(matrix, values, vectors) ? found : general_on_host(matrix, false, true)
+          (general_on_gpu(matrix, right) unless left || matrix.device == "cpu") || general_on_host(matrix, left, right)
         end
       end
 
@@ -50,8 +46,7 @@ module Cumo
 
         triangle = lower.tril
         triangle.diagonal.store(triangle.diagonal.real) if Arguments.complex?(triangle)
-        values, vectors = Scaling.iterate(triangle, :eigh, with_vectors)
-        [values, (vectors if with_vectors)]
+        Spectra.hermitian(triangle, with_vectors)
       rescue RangeError
         raise unless REFUSABLE_SIDES.cover?(lower.shape[0])
 
@@ -73,6 +68,14 @@ module Cumo
         [values, *sides.zip([left, right]).map { |packed, is_wanted| unit_vectors(packed, values) if is_wanted }]
       end
 
+      # nil where cuSOLVER gives up, or where balancing, overflow or underflow has spoilt its answer.
+      def general_on_gpu(a, right)
+        values, _, vectors = found = general(a, false, right)
+        found if Spectra.general?(a, values, vectors)
+      rescue CUDA::RuntimeError, LapackError
+        raise unless CUDA::Cusolver.available?
+      end
+
       # The results are rounded last: the imaginary parts that mark pairs of vectors may underflow in single precision.
       def general_on_host(a, left, right)
         Cumo.with_device("cpu") do
@@ -88,15 +91,6 @@ module Cumo
         vectors = Arguments.complex?(packed) ? packed : unpacked(packed, values)
         # A sum along contiguous elements rounds less than one down the columns.
         vectors / norm(vectors.transpose.dup, axis: 1)
-      end
-
-      def eigenvectors?(a, values, vectors)
-        return true if a.empty?
-
-        power = Scaling.exponent(a, :eig)
-        a, values = [a, values].map { |each| Scaling.scaled(each, -power) }
-        misses = norm(values.class.cast(a).gemm(vectors) - (vectors * values), axis: 0)
-        (misses <= (16 + (4 * Math.sqrt(values.size))) * values.class::EPSILON * norm(a)).all?
       end
 
       # A real matrix's conjugate pair of vectors comes as two columns: the real part, then the imaginary part.

@@ -29,7 +29,7 @@ module Cumo
         part = a.slice(rows, rows).tril
         return false if Linalg.norm(part.tril(-1)) <= negligible
 
-        values, turn = Scaling.iterate(part, :eigh, true)
+        values, turn = Spectra.hermitian(part, true)
         strip = a.slice(true, rows).gemm(turn)
         strip[rows, true] = values.diag
         a[true, rows] = strip
