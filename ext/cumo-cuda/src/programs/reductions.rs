@@ -19,7 +19,7 @@ const ENOUGH_THREADS: usize = 1 << 18;
 /// The least rows for a thread of a column, and for one of a segment.
 const FEW_ROWS: usize = 8;
 const SEGMENT_ROWS: usize = 16;
-/// What a thread of a column may load at once. More takes so many registers that few threads run together.
+/// What a thread may load at once. More takes so many registers that few threads run together.
 const MAX_LOADED_BYTES: usize = 256;
 
 /// The threads that share a long row, and the packs that each takes at a time if it reads the row again. On an H100,
@@ -103,7 +103,7 @@ fn along_rows(program: &Program, extents: Extents, outputs: &[Reduced]) -> Plan 
     }
     let packs = match along.div_ceil(group * pack) {
         _ if is_small => 0,
-        4.. if !is_heavy(program) => (16 / pack).max(1),
+        4.. if !is_heavy(program) => (16 / pack).min(MAX_LOADED_BYTES / loaded_bytes(program, pack).max(1)).max(1),
         _ => 1,
     };
     let shape = Shape { group, is_segmented: launch.segments > 1, ..Shape::of(Skeleton::ReduceRows, pack, packs) };
@@ -142,6 +142,10 @@ fn along_columns(program: &Program, extents: Extents, outputs: &[Reduced]) -> Pl
     let (stride, most_segments) = (sharing * SEGMENT_ROWS, (ENOUGH_BLOCKS / 2 / strips).clamp(1, 32 * sharing));
     launch.segment_len = along.div_ceil(stride).div_ceil(most_segments) * stride;
     launch.segments = along.div_ceil(launch.segment_len);
+    // A pack of large states would leave room for few threads. The order of each fold is the same without packs.
+    let has_large_states =
+        outputs.iter().any(|output| matches!(output.fold.reduction, Reduction::Var | Reduction::Stddev));
+    let (pack, strips) = if has_large_states { (1, (outer * inner).div_ceil(launch.lanes)) } else { (pack, strips) };
     let rows_at_once = match along.div_ceil(sharing).min(MAX_LOADED_BYTES / loaded_bytes(program, pack).max(1)) {
         _ if is_small || is_heavy(program) => 1,
         FEW_ROWS.. if program.cost() / program.size() * pack <= HELD_ROW_COST / 4 => FEW_ROWS,

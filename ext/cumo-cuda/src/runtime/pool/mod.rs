@@ -20,6 +20,8 @@ const ALWAYS_KEPT_BYTES: usize = 64 << 20;
 /// A slab that no block was cut from for this long goes back. Allocating it again takes a thousandth of that for each GB.
 const SHELF_LIFE: Duration = Duration::from_secs(1);
 const BUSY_PAUSE: Duration = Duration::from_millis(10);
+/// A pool that grows while most of it is free gives that back first, but not so often that a loop would notice.
+const BETWEEN_CLEARINGS: Duration = Duration::from_millis(100);
 /// Blocks up to this size are shelved as they are, since cutting and joining one takes a tenth of a launch.
 const LARGEST_SHELVED: usize = 32 << 10;
 const SHELVED_BYTES: usize = 64 << 20;
@@ -102,6 +104,7 @@ pub(super) struct Pool {
     limit: usize,
     most_pinned: usize,
     next_sweep: Instant,
+    next_clearing: Instant,
 }
 
 impl Pool {
@@ -116,6 +119,7 @@ impl Pool {
             limit,
             most_pinned: device_bytes.min(limit) / PINNED_SHARE,
             next_sweep: Instant::now(),
+            next_clearing: Instant::now(),
         }
     }
 
@@ -194,6 +198,11 @@ impl Pool {
 
     /// A block of a new slab. The tier's free slabs do not suit it, and the new one can take their place.
     fn grow(&mut self, source: &impl Source, bytes: usize) -> Result<Option<Address>> {
+        let is_mostly_idle = self.free_bytes > ALWAYS_KEPT_BYTES.max(self.used_bytes);
+        if is_mostly_idle && source.now() > self.next_clearing {
+            self.release_free_blocks(source);
+            self.next_clearing = source.now() + BETWEEN_CLEARINGS;
+        }
         let tier = &mut self.tiers[Tier::of(bytes)];
         if tier.free_bytes() > ALWAYS_KEPT_BYTES {
             self.free_bytes -= tier.release(source, |_| true);
