@@ -6,7 +6,9 @@ module Cumo
     module Eigen
       # Some releases of cuSOLVER refuse these, though the matrix has fewer than 2**31 elements.
       REFUSABLE_SIDES = (16_384..46_340)
-      private_constant :REFUSABLE_SIDES
+      # The host is faster at eig of a smaller matrix.
+      LEAST_SIDE_ON_GPU = 512
+      private_constant :REFUSABLE_SIDES, :LEAST_SIDE_ON_GPU
 
       # <tt>[values, vectors]</tt> of a Hermitian matrix, given by one triangle; the values ascend. With +b+, which must
       # be positive definite, <tt>a·v = w b·v</tt>. +vals_range+ picks positions among the values.
@@ -26,7 +28,8 @@ module Cumo
       # <tt>[values, left vectors, right vectors]</tt>, all complex. The vectors have length 1.
       def eig(a, left: false, right: true)
         Arguments.with_square(a) do |matrix|
-          (general_on_gpu(matrix, right) unless left || matrix.device == "cpu") || general_on_host(matrix, left, right)
+          suits_gpu = !left && matrix.device != "cpu" && matrix.shape[0] >= LEAST_SIDE_ON_GPU
+          (general_on_gpu(matrix, right) if suits_gpu) || general_on_host(matrix, left, right)
         end
       end
 

@@ -139,13 +139,14 @@ fn along_columns(program: &Program, extents: Extents, outputs: &[Reduced]) -> Pl
     let mut launch = Launch { lanes: lanes_for(extents, pack), ..Launch::over(extents) };
     let (strips, sharing) = ((outer * inner / pack).div_ceil(launch.lanes), BLOCK_THREADS / launch.lanes);
     // The last block merges all segments, and should not take long over that.
-    let (stride, most_segments) = (sharing * SEGMENT_ROWS, (ENOUGH_BLOCKS / 2 / strips).clamp(1, 32 * sharing));
+    let (stride, most_segments) = (sharing * SEGMENT_ROWS, (ENOUGH_BLOCKS / 4 / strips).clamp(1, 32 * sharing));
     launch.segment_len = along.div_ceil(stride).div_ceil(most_segments) * stride;
     launch.segments = along.div_ceil(launch.segment_len);
-    // A pack of large states would leave room for few threads. The order of each fold is the same without packs.
+    // A whole pack of large states would leave room for few threads. The order of each fold is the same with half.
     let has_large_states =
         outputs.iter().any(|output| matches!(output.fold.reduction, Reduction::Var | Reduction::Stddev));
-    let (pack, strips) = if has_large_states { (1, (outer * inner).div_ceil(launch.lanes)) } else { (pack, strips) };
+    let pack = if has_large_states { pack.min(2) } else { pack };
+    let strips = (outer * inner / pack).div_ceil(launch.lanes);
     let rows_at_once = match along.div_ceil(sharing).min(MAX_LOADED_BYTES / loaded_bytes(program, pack).max(1)) {
         _ if is_small || is_heavy(program) => 1,
         FEW_ROWS.. if program.cost() / program.size() * pack <= HELD_ROW_COST / 4 => FEW_ROWS,
