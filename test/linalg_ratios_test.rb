@@ -126,6 +126,16 @@ class LinalgRatiosTest < CumoTest
     end
   end
 
+  def test_eig_of_a_large_cyclic_shift
+    [DFloat, DComplex].each do |type|
+      shift = type.eye(512).roll(1, axis: 0)
+      w, _, v = Linalg.eig(shift)
+
+      assert_operator (shift.dot(v) - (v * w)).abs.max.to_f, :<, 1e-12
+      assert_in_delta 512, (w**512).sum.to_c.real, 1e-7
+    end
+  end
+
   def test_schur
     each_matrix(SQUARES) do |a|
       t, z = Linalg.schur(a)

@@ -28,8 +28,7 @@ module Cumo
       # <tt>[values, left vectors, right vectors]</tt>, all complex. The vectors have length 1.
       def eig(a, left: false, right: true)
         Arguments.with_square(a) do |matrix|
-          suits_gpu = !left && matrix.device != "cpu" && matrix.shape[0] >= LEAST_SIDE_ON_GPU
-          (general_on_gpu(matrix, right) if suits_gpu) || general_on_host(matrix, left, right)
+          (general_on_gpu(matrix, right) if !left && suits_gpu?(matrix)) || general_on_host(matrix, left, right)
         end
       end
 
@@ -71,12 +70,15 @@ module Cumo
         [values, *sides.zip([left, right]).map { |packed, is_wanted| unit_vectors(packed, values) if is_wanted }]
       end
 
+      # cuSOLVER's routine for complex matrices faults on a cyclic shift, and CUDA then refuses all further work.
+      def suits_gpu?(a) = a.device != "cpu" && !Arguments.complex?(a) && a.shape[0] >= LEAST_SIDE_ON_GPU
+
       # nil where cuSOLVER gives up, or where balancing, overflow or underflow has spoilt its answer.
       def general_on_gpu(a, right)
         values, _, vectors = found = general(a, false, right)
         found if Spectra.general?(a, values, vectors)
-      rescue CUDA::RuntimeError, LapackError
-        raise unless CUDA::Cusolver.available?
+      rescue LapackError
+        nil
       end
 
       # The results are rounded last: the imaginary parts that mark pairs of vectors may underflow in single precision.

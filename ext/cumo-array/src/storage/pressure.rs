@@ -34,6 +34,9 @@ const SECONDS_TO_FREE_A_RECIPE: f64 = 2e-6;
 const COLLECTIONS_PER_TROUGH: usize = 32;
 /// Major collections that only keep a loop's memory level take one part in this many of the time, at most.
 const TIME_PER_LEVELLING: f64 = 100.0;
+/// A heap of more objects than this makes each collection slow, and a minor one by so much for each further object.
+const SMALL_HEAP: usize = 200_000;
+const SECONDS_TO_PASS_AN_OBJECT: f64 = 5e-9;
 
 static TROUGH: Mutex<Trough> = Mutex::new(Trough::new());
 static NEXT_LEVELLING: Mutex<Option<Instant>> = Mutex::new(None);
@@ -46,6 +49,8 @@ static MINOR_AT: AtomicUsize = AtomicUsize::new(LEAST_GARBAGE);
 static NEEDED: AtomicUsize = AtomicUsize::new(0);
 /// Growth that is no garbage.
 static EXPECTED: AtomicUsize = AtomicUsize::new(0);
+/// The further garbage that a GPU may hold because the heap is large.
+static SPARE: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Collection {
@@ -112,7 +117,13 @@ fn expected_beside(bytes: usize) -> usize {
 /// Any less, and a loop can fall into a major collection for each result: two collections in a row age a result, so
 /// that only the next major one frees it.
 fn growth_allowed(bytes: usize) -> usize {
-    (bytes / 2).max(LEAST_OLD_GARBAGE)
+    (bytes / 2).max(LEAST_OLD_GARBAGE) + SPARE.load(Relaxed)
+}
+
+/// A GPU fills memory far faster than a large heap can be collected. The host's memory bounds this too, since the
+/// garbage may be there.
+fn spare_on(gpu_bytes: usize, host_bytes: usize, heap_seconds: f64) -> usize {
+    ((heap_seconds * GPU_BYTES_PER_SECOND_OF_COLLECTION) as usize).min(gpu_bytes / 4).min(host_bytes / 16)
 }
 
 /// Whether the system might soon kill the process. A GPU refuses an allocation instead, which starts a collection.
@@ -134,7 +145,11 @@ pub fn is_high() -> bool {
 /// Runs a minor collection, and a major one if what survives has grown too much since the last. The next is due after
 /// as much growth again, or as soon as it is cheap beside the work, since reuse beats fresh memory.
 /// `collect` gives the number of objects that it freed, and the seconds of work that it took.
-pub fn relieve(mut collect: impl FnMut(Collection) -> (usize, f64)) {
+pub fn relieve(heap_objects: usize, mut collect: impl FnMut(Collection) -> (usize, f64)) {
+    let heap_seconds = heap_objects.saturating_sub(SMALL_HEAP) as f64 * SECONDS_TO_PASS_AN_OBJECT;
+    let spare =
+        Gpu::started().next().map_or(0, |gpu| spare_on(gpu.total_memory(), cumo_cpu::total_memory(), heap_seconds));
+    SPARE.store(spare, Relaxed);
     let (start, before) = (Instant::now(), live_bytes());
     let (freed, seconds) = collect(Collection::Minor);
     // Large arrays are shared among the cores, which write faster together, while a collection keeps all but one idle.
@@ -150,13 +165,13 @@ pub fn relieve(mut collect: impl FnMut(Collection) -> (usize, f64)) {
         surviving = live_bytes();
     }
     SURVIVING.store(surviving, Relaxed);
-    let marking = (seconds - freed as f64 * SECONDS_TO_FREE_A_RECIPE).max(0.0);
+    let marking = (seconds - freed as f64 * SECONDS_TO_FREE_A_RECIPE).max(heap_seconds);
     *NEXT_AFFORDABLE.lock() = Some(start + Duration::from_secs_f64(marking * TIME_PER_COLLECTION));
     let affordable = match Gpu::started().next() {
         Some(_) => ((seconds * GPU_BYTES_PER_SECOND_OF_COLLECTION) as usize).max(LEAST_GARBAGE),
         None => affordable_on_host(seconds, freed).saturating_mul(pairs_of_cores),
     };
-    let garbage = allowed(surviving).min(live_bytes().max(LEAST_GARBAGE)).min(affordable);
+    let garbage = allowed(surviving).min(live_bytes().max(LEAST_GARBAGE)).min(affordable).max(spare);
     let next = live_bytes().saturating_add(expected_beside(live_bytes()) + garbage);
     NEEDED.store(if before.saturating_sub(live_bytes()) < garbage / 2 { next } else { 0 }, Relaxed);
     MINOR_AT.store(next, Relaxed);
@@ -194,6 +209,14 @@ mod tests {
         };
         assert!(!has_risen(|step| 10 + step % 7 * 50));
         assert!(has_risen(|step| 10 + step / 8));
+    }
+
+    #[test]
+    fn a_large_heap_lets_a_gpu_hold_garbage_within_both_memories() {
+        const GB: usize = 1 << 30;
+        assert_eq!(spare_on(80 * GB, 1024 * GB, 0.0), 0);
+        assert_eq!(spare_on(80 * GB, 1024 * GB, 4e-3), 20 * GB);
+        assert_eq!(spare_on(80 * GB, 32 * GB, 4e-3), 2 * GB);
     }
 
     #[test]

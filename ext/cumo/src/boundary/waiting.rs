@@ -50,7 +50,7 @@ pub fn compute_abandonable<T: Send + 'static>(
 #[cold]
 fn relieve_pressure() -> Outcome<()> {
     let mut outcome = Ok(());
-    pressure::relieve(|collection| {
+    pressure::relieve(ruby().gc_stat("old_objects").unwrap_or(0), |collection| {
         let (before, start) = (freed_objects(), thread_seconds());
         if outcome.is_ok() {
             outcome = collect(collection);
