@@ -18,6 +18,8 @@ use crate::tiles::walk::Walk;
 const ROWS_AT_ONCE: usize = 8;
 /// The next rows are asked for, or those after them if the next are nearer than this. That doubled the speed at 64 columns.
 const PREFETCHED_BYTES: usize = 8 << 10;
+/// The processor fetches rows of this length ahead by itself, and asking for others only slows it.
+const STREAMED_BYTES: usize = 2 << 10;
 
 /// Rows of elements. Those of a vector that multiplies columns have one element each.
 #[derive(Clone, Copy)]
@@ -111,7 +113,25 @@ impl Rows {
 /// Both sides hold the rows, and there is room for a sum for each.
 #[inline(always)]
 unsafe fn sum_rows<W: Weight, T: Float>(matrix: Rows, vector: Rows, [count, len]: [usize; 2], _: usize, sums: *mut u8) {
-    for row in 0..count {
+    // Long rows take turns by the line, since a core reads several streams faster than one.
+    let apart = if len > RUN_LINE { count / ROWS_AT_ONCE } else { 0 };
+    for first in 0..apart {
+        let mut running = [num_traits::zero(); ROWS_AT_ONCE];
+        for start in (0..len).step_by(RUN_LINE) {
+            for (turn, sum) in running.iter_mut().enumerate() {
+                let (weights, factors) =
+                    (matrix.at::<W>(first + turn * apart), vector.at::<W::Wide>(first + turn * apart));
+                // SAFETY: the caller's promise.
+                let term = |i| unsafe { (*weights.add(start + i)).times(*factors.add(start + i)) };
+                *sum = add_terms(*sum, RUN_LINE.min(len - start), term);
+            }
+        }
+        for (turn, sum) in running.into_iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { sums.cast::<T>().add(first + turn * apart).write(T::of(Float::widen(sum))) };
+        }
+    }
+    for row in apart * ROWS_AT_ONCE..count {
         let (weights, factors) = (matrix.at::<W>(row), vector.at::<W::Wide>(row));
         // SAFETY: the caller's promise.
         unsafe {
@@ -221,11 +241,12 @@ unsafe fn add_groups<W: Weight, const COUNT: usize, const WIDTH: usize>(
     mut column: usize,
 ) -> usize {
     let ahead = if ROWS_AT_ONCE * matrix.leap.unsigned_abs() < PREFETCHED_BYTES { 2 } else { 1 } * ROWS_AT_ONCE;
+    let prefetches = WIDTH == GROUP && sums.len() * size_of::<W>() < STREAMED_BYTES;
     for group in sums[column..].as_chunks_mut::<WIDTH>().0 {
         let mut sums = *group;
         for (row, factor) in factors.into_iter().enumerate() {
             let later = matrix.at::<W>(row + ahead).wrapping_add(column) as usize;
-            for byte in (0..size_of::<[W; WIDTH]>()).step_by(64).filter(|_| WIDTH == GROUP) {
+            for byte in (0..size_of::<[W; WIDTH]>()).step_by(64).filter(|_| prefetches) {
                 memory::prefetch_line(Cache::L2, later + byte);
             }
             // SAFETY: the caller's promise.
