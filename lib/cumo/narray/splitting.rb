@@ -7,8 +7,8 @@ module Cumo
     def split(pieces, axis: 0)
       axis = check_axis(axis)
       extent = shape[axis]
-      start = 0
-      split_positions(Operands.scalar(pieces), extent).push(extent).map! { along(axis, start...(start = _1)) }
+      edges = [0, *split_positions(Operands.scalar(pieces), extent), extent]
+      Array.new(edges.size - 1) { along(axis, edges[_1]...edges[_1 + 1]) }
     end
 
     def vsplit(pieces) = split(pieces, axis: 0)
