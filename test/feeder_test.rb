@@ -56,6 +56,23 @@ class FeederTest < CumoTest
     RUBY
   end
 
+  def test_a_read_in_a_loop_starts_a_large_pending_product
+    output = on_made_up_gpu(<<~RUBY)
+      [1 << 10, 1 << 18].each do |rows|
+        matrix, weights = [[rows, 64], [64]].map { Cumo::SFloat.new(_1).seq }
+        Cumo.synchronize(matrix, weights, column = Cumo::SFloat.new(rows).seq)
+        product = nil
+        6.times do
+          weights -= (product = column.dot(matrix))
+          column.sum.to_f
+        end
+        puts product.explain[/stored|pending/]
+      end
+    RUBY
+
+    assert_equal %w[pending stored], output.split
+  end
+
   # Without the pool, freeing the sum's scratch waits for the queue.
   def test_a_process_ends_while_abandoned_work_waits_for_a_compiler
     assert_equal "left\n", on_made_up_gpu(<<~RUBY, "CUMO_MEMORY_POOL" => "OFF")

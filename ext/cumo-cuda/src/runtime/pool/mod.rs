@@ -20,8 +20,6 @@ const ALWAYS_KEPT_BYTES: usize = 64 << 20;
 /// A slab that no block was cut from for this long goes back. Allocating it again takes a thousandth of that for each GB.
 const SHELF_LIFE: Duration = Duration::from_secs(1);
 const BUSY_PAUSE: Duration = Duration::from_millis(10);
-/// A pool that grows while most of it is free gives that back first, but not so often that a loop would notice.
-const BETWEEN_CLEARINGS: Duration = Duration::from_millis(100);
 /// Blocks up to this size are shelved as they are, since cutting and joining one takes a tenth of a launch.
 const LARGEST_SHELVED: usize = 32 << 10;
 const SHELVED_BYTES: usize = 64 << 20;
@@ -198,10 +196,11 @@ impl Pool {
 
     /// A block of a new slab. The tier's free slabs do not suit it, and the new one can take their place.
     fn grow(&mut self, source: &impl Source, bytes: usize) -> Result<Option<Address>> {
-        let is_mostly_idle = self.free_bytes > ALWAYS_KEPT_BYTES.max(self.used_bytes);
+        // Other tiers give way too, but so seldom that a loop gets back all that it needs.
+        let is_mostly_idle = (ALWAYS_KEPT_BYTES..self.free_bytes).contains(&self.used_bytes);
         if is_mostly_idle && source.now() > self.next_clearing {
             self.release_free_blocks(source);
-            self.next_clearing = source.now() + BETWEEN_CLEARINGS;
+            self.next_clearing = source.now() + SHELF_LIFE;
         }
         let tier = &mut self.tiers[Tier::of(bytes)];
         if tier.free_bytes() > ALWAYS_KEPT_BYTES {

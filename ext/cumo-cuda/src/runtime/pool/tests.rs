@@ -136,6 +136,18 @@ fn slabs_that_are_not_wanted_go_back_once_the_device_is_idle() {
 }
 
 #[test]
+fn a_mostly_free_pool_shrinks_before_it_grows_but_not_twice_in_a_row() {
+    let (mut pool, device) = unlimited();
+    use_together(&mut pool, &device, &[512 * MIB]);
+    device.now.update(|now| now + SHELF_LIFE / 10);
+    use_together(&mut pool, &device, &[8 * MIB; 10]);
+    assert_eq!(device.held(), 80 * MIB);
+    use_together(&mut pool, &device, &[512 * MIB]);
+    use_together(&mut pool, &device, &[8 * MIB; 11]);
+    assert_eq!(device.held(), 600 * MIB);
+}
+
+#[test]
 fn many_blocks_of_one_size_share_slabs() {
     let (mut pool, device) = unlimited();
     use_together(&mut pool, &device, &[512; 1000]);
