@@ -23,16 +23,14 @@ module Cumo
       def hermitian?(triangle, values, vectors)
         triangle, values = scaled(triangle, values)
         squares = (2 * (triangle.abs**2).sum.to_f) - (triangle.diagonal.abs**2).sum.to_f
-        power_sums?(values, [number(triangle.diagonal.sum), squares], squares) && (!vectors || orthonormal?(vectors))
+        power_sums?(values, [triangle.diagonal.sum, squares], squares) && (!vectors || orthonormal?(vectors))
       end
 
       # Whether these are the values of any square matrix, and those its right vectors, if they are given.
       def general?(a, values, vectors)
-        return true if a.empty?
-
         a, values = scaled(a, values)
         size = Linalg.norm(a)
-        return power_sums?(values, [a.diagonal.sum, (a * a.transpose).sum].map { number(_1) }, size**2) unless vectors
+        return power_sums?(values, [a.diagonal.sum, (a * a.transpose).sum], size**2) unless vectors
 
         misses = Linalg.norm(values.class.cast(a).gemm(vectors) - (vectors * values), axis: 0)
         (misses <= (16 + (4 * Math.sqrt(values.size))) * values.class::EPSILON * size).all?
@@ -41,7 +39,9 @@ module Cumo
       # The sums of the values and of their squares are the traces of the matrix and of its square.
       def power_sums?(values, traces, squares)
         allowed = ALLOWANCE * values.size * values.class::EPSILON
-        first, second = [values, values * values].zip(traces).map { |powers, trace| (number(powers.sum) - trace).abs }
+        first, second = [values, values * values].zip(traces).map do |powers, trace|
+          (powers.sum.extract_cpu - trace.extract_cpu).abs
+        end
         first <= allowed * Math.sqrt(squares) && second <= allowed * squares
       end
 
@@ -52,8 +52,6 @@ module Cumo
       end
 
       def scaled(a, values) = Scaling.exponent(a, :eig).then { |power| [a, values].map { Scaling.scaled(_1, -power) } }
-
-      def number(result) = result.is_a?(NArray) ? result.extract_cpu : result
     end
   end
 end

@@ -32,6 +32,9 @@ module Cumo
 
       def inexact?(type) = type.const_defined?(:EPSILON)
 
+      # The class for positions up to +largest+.
+      def index_type(largest) = largest > Int32::MAX ? Int64 : Int32
+
       # Runs the block on the device of the first array among +values+ that can be on any.
       def on_device_of(values, &)
         placed = values.find { |value| value.is_a?(NArray) && !value.is_a?(RubyStorage) }

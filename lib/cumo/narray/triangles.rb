@@ -13,7 +13,7 @@ module Cumo
       # Flat indices of a diagonal.
       def diag_indices(rows, columns, k = 0)
         count = [rows + [k, 0].min, columns - [k, 0].max].min
-        type = rows * columns > Int32::MAX ? Int64 : Int32
+        type = Operands.index_type(rows * columns)
         if count > 0
           type.new(count).seq(k < 0 ? -k * columns : k, columns + 1)
         else

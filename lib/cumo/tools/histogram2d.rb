@@ -40,7 +40,7 @@ module Cumo
     def tally_cells(slots, (height, width), weights)
       return on_own_device { DFloat.zeros(height - 2, width - 2) } if empty?
 
-      cells = ((height * width > Int32::MAX ? Int64 : Int32).cast(slots[0]) * width) + slots[1]
+      cells = (Operands.index_type(height * width).cast(slots[0]) * width) + slots[1]
       DFloat.cast(cells.bincount(weights, minlength: height * width).reshape!(height, width).slice(1...-1, 1...-1)).dup
     end
   end

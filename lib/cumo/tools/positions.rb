@@ -28,7 +28,7 @@ module Cumo
       outside = flat.minmax.map(&:to_i).find { |index| index < 0 || index >= count } unless empty?
       raise IndexError, "unravel_index: #{outside} is outside shape #{extents}" if outside
 
-      (count > Int32::MAX ? Int64 : Int32).cast(flat).coordinates(extents).map(&:extract)
+      Operands.index_type(count).cast(flat).coordinates(extents).map(&:extract)
     end
 
     # A copy in which each position +kth+ of an axis has the element that a sort would put there, with no greater one

@@ -30,7 +30,7 @@ module Cumo
     # Writes the elements that `take_along_axis` would read. The last of repeated indices wins.
     def put_along_axis(indices, values, positional_axis = -1, axis: positional_axis)
       indices = index_operand(indices, "put_along_axis")
-      type = size > Int32::MAX ? Int64 : Int32
+      type = Operands.index_type(size)
       places = axis ? on_own_device { type.new(shape).seq }.take_along_axis(indices, axis: axis) : indices
       values = array_operand(values).broadcast_to(places.shape)
       return self if places.empty?

@@ -46,7 +46,7 @@ module Cumo
     # The table's last place is for the elements that are out of its range. Places are stored, so they are narrow.
     def in_table(members, least, most)
       last = most - least + 1
-      type = last > Int32::MAX ? Int64 : Int32
+      type = Operands.index_type(last)
       table = on_own_device { marks(least == 0 ? members : type.cast(Int64.cast(members) - least), last + 1) }
       wide = Int64.cast(self)
       table[type.cast(Cumo.where((wide >= least) & (wide <= most), wide - least, last))].ne(0)

@@ -31,7 +31,7 @@ module Cumo
     def top_positions(k, axis, largest)
       rows = swapaxes(axis, -1)
       positions = rows.in_shape([size / shape[axis], shape[axis]]).best_in_rows(k, largest)
-      type = shape[axis] > Int32::MAX ? Int64 : Int32
+      type = Operands.index_type(shape[axis])
       type.cast(positions).reshape(Shapes.with(rows.shape, -1, k)).swapaxes(axis, -1).dup
     end
 
