@@ -1,16 +1,15 @@
 //! Cutting a program with shifts into boxes, in each of which every access is a plain strided walk.
 
-use cumo_ir::{AccessId, Op, Program, Result, Scalar, Span, StepId, StepKind};
+use cumo_ir::{AccessId, MAX_ACCESSES, MAX_STEPS, Op, Program, Result, Scalar, Span, StepId, StepKind};
 use smallvec::SmallVec;
+
+/// Boxes that cut rows of up to this many elements share their cache lines, as the columns of a `stack` do.
+const SHORT_ROW: usize = 32;
 
 /// Visits collapsed programs without shifts, which together do what this one does. It must end in stores.
 pub fn for_each(program: &Program, visit: &mut dyn FnMut(&Program) -> Result<()>) -> Result<()> {
     let Some(axis) = (0..program.shape.len()).find(|&axis| program.is_shifted_along(axis)) else {
-        let mut plain = program.clone();
-        decide(&mut plain, |_| Some(true));
-        plain.shifts.clear();
-        plain.collapse();
-        return visit(&plain);
+        return visit(&collapsed(unshifted(program.clone())));
     };
     let extent = program.shape[axis];
     let ends = |Span { by, len }: Span| [(extent - by) % extent, (extent - by + len) % extent];
@@ -18,7 +17,68 @@ pub fn for_each(program: &Program, visit: &mut dyn FnMut(&Program) -> Result<()>
         program.shifts.iter().flat_map(|shift| ends(shift.spans[axis])).chain([0, extent]).collect();
     cuts.sort_unstable();
     cuts.dedup();
-    cuts.windows(2).try_for_each(|cut| for_each(&slab(program, axis, cut[0], cut[1] - cut[0]), visit))
+    let mut slabs = cuts.windows(2).map(|cut| slab(program, axis, cut[0], cut[1] - cut[0]));
+    let is_last_cut = (axis + 1..program.shape.len()).all(|later| !program.is_shifted_along(later));
+    if !is_last_cut || program.shape[axis..].iter().product::<usize>() > SHORT_ROW {
+        return slabs.try_for_each(|slab| for_each(&slab, visit));
+    }
+    let mut joined = Vec::<Program>::new();
+    for next in slabs.map(unshifted) {
+        match joined.iter_mut().find(|earlier| has_room(earlier, &next)) {
+            Some(earlier) => absorb(earlier, &next),
+            None => joined.push(next),
+        }
+    }
+    joined.into_iter().try_for_each(|part| visit(&collapsed(part)))
+}
+
+fn unshifted(mut program: Program) -> Program {
+    decide(&mut program, |_| Some(true));
+    program.shifts.clear();
+    program
+}
+
+fn collapsed(mut program: Program) -> Program {
+    program.collapse();
+    program
+}
+
+fn has_room(program: &Program, other: &Program) -> bool {
+    program.shape == other.shape
+        && program.steps.len() + other.steps.len() <= MAX_STEPS
+        && program.accesses.len() + other.accesses.len() <= MAX_ACCESSES
+}
+
+/// Adds the work of another box of the same program and shape. What both load or compute is then done once.
+fn absorb(program: &mut Program, other: &Program) {
+    let access_to = |program: &mut Program, access: AccessId| {
+        let own = &other.accesses[access as usize];
+        let strides = || own.strides.iter().zip(&other.shape);
+        let is_same = |known: &cumo_ir::Access| {
+            (known.address, known.offset) == (own.address, own.offset)
+                && strides().zip(&known.strides).all(|((own, &extent), its)| own == its || extent == 1)
+        };
+        let known = program.accesses.iter().position(is_same);
+        known.map_or_else(|| program.add_access(own.clone()), |known| known as AccessId)
+    };
+    let mut places = SmallVec::<[StepId; 32]>::new();
+    for mut step in other.steps.iter().copied() {
+        step.kind.inputs_mut().iter_mut().for_each(|input| *input = places[*input as usize]);
+        step.kind.access_mut().into_iter().for_each(|access| *access = access_to(program, *access));
+        let known = program.steps.iter().position(|known| *known == step).map(|known| known as StepId);
+        places.push(match step.kind {
+            // Each box has added scalars of its own.
+            StepKind::Scalar(at) if program.scalars.get(at as usize) != other.scalars.get(at as usize) => {
+                program.push_scalar(other.scalars[at as usize])
+            }
+            _ => known.unwrap_or_else(|| program.push(step.dtype, step.kind)),
+        });
+    }
+    for mut store in other.stores.iter().copied() {
+        store.value = places[store.value as usize];
+        store.access = program.add_access(other.accesses[store.access as usize].clone());
+        program.stores.push(store);
+    }
 }
 
 /// The part of a program from `first` on along an axis, where no shift wraps or ends.
