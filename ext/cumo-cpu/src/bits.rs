@@ -32,7 +32,12 @@ pub unsafe fn get(block: *const u8, position: isize) -> u8 {
 #[inline(always)]
 pub unsafe fn set(block: *mut u8, position: isize, bit: u8) {
     // SAFETY: the caller's promise.
-    unsafe { merge(block.offset(position >> 3), 1 << (position & 7), bit << (position & 7)) }
+    let (byte, mask) = (unsafe { AtomicU8::from_ptr(block.offset(position >> 3)) }, 1 << (position & 7));
+    if bit == 0 {
+        byte.fetch_and(!mask, Ordering::Relaxed)
+    } else {
+        byte.fetch_or(mask, Ordering::Relaxed)
+    };
 }
 
 /// # Safety

@@ -61,15 +61,15 @@ module Cumo
       end
 
       def joined_shape(parts, axis)
-        # Runs of one shape are looked at once.
-        runs = parts.map(&:shape).chunk_while(&:==).to_a
-        ndim = [1, *runs.map { |run| run.first.size }.uniq].max
-        shapes = runs.map { |run| Shapes.pad(run.first, ndim) }
-        if shapes.uniq { |shape| Shapes.with(shape, axis, 0) }.size > 1
+        shapes = parts.map(&:shape)
+        ndim = [1, shapes.map(&:size).max].max
+        shapes.map! { |shape| shape.size < ndim ? Shapes.pad(shape, ndim) : shape }
+        first = shapes.first
+        unless shapes.all? { |shape| shape == first || Shapes.with(shape, axis, first[axis]) == first }
           raise ShapeError, "can't join the shapes #{shapes.uniq} along axis #{axis}: the other axes differ"
         end
 
-        Shapes.with(shapes.first, axis, shapes.zip(runs).sum { |shape, run| shape[axis] * run.size })
+        Shapes.with(first, axis, shapes.sum { |shape| shape[axis] })
       end
     end
 

@@ -6,7 +6,8 @@ module Cumo
     module Sampling
       # A sample of up to one item in this many is found by skipping repeats, and a larger one by a shuffle.
       SPARSE_SHARE = 4
-      private_constant :SPARSE_SHARE
+      Operands = NArray.const_get(:Operands)
+      private_constant :SPARSE_SHARE, :Operands
 
       # Positions, each as likely as its weight. The axes before the last of +weight+ broadcast to the draws.
       def discrete(weight:, shape: nil, dtype: :int32)
@@ -75,7 +76,7 @@ module Cumo
         return model if model.empty?
 
         positions = weights ? first_arrivals(weights, model.size) : sample(count, model.size)
-        (count > Int32::MAX ? Int64 : Int32).cast(positions).reshape(model.shape)
+        Operands.index_type(count).cast(positions).reshape(model.shape)
       end
 
       # Each item arrives after an exponential time. Logarithms keep the times of tiny weights finite.

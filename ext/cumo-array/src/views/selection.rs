@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use cumo_ir::{DType, Op, Result, Scalar};
 
-use super::Subscript;
 use crate::array::{Array, Content};
 use crate::record::{Formula, Value};
 use crate::run::fusion_is_on;
@@ -106,7 +105,7 @@ impl Selection {
             whole = whole.filled_like(0, whole.shape())?;
             whole.store_where(&self.mask, self)?;
         }
-        let view = whole.subscript(&[Subscript::Array(self.mask.clone())], false)?;
+        let view = whole.subscript(&[self.mask.clone().into()], false)?;
         if self.is_view { Ok(view) } else { view.dup() }
     }
 }

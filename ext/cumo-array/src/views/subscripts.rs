@@ -30,7 +30,7 @@ pub enum Subscript {
     /// As many whole axes as the other subscripts leave.
     Rest,
     /// Positions or a mask. One that is on the CPU may subscript an array on any device.
-    Array(Array),
+    Array(Box<Array>),
 }
 
 /// What a subscript comes to on its axis.
@@ -82,7 +82,11 @@ impl Range {
                 if self.excludes_last { "..." } else { ".." }
             );
         }
-        let len = if (last - first) * step.signum() < 0 { 0 } else { ((last - first) / step + 1) as usize };
+        let len = if (last - first) * step.signum() < 0 {
+            0
+        } else {
+            (last - first).unsigned_abs() as usize / self.step.unsigned_abs() as usize + 1
+        };
         Ok(Choice::Run {
             first: if len > 0 { first as usize } else { 0 },
             step: if len > 1 { step as isize } else { 1 },
@@ -98,6 +102,12 @@ fn checked_position(position: i128, extent: usize) -> Result<usize> {
         bail!(Index, "index {position} is out of range for an axis of {extent}");
     }
     Ok(from_start as usize)
+}
+
+impl From<Array> for Subscript {
+    fn from(list: Array) -> Subscript {
+        Subscript::Array(Box::new(list))
+    }
 }
 
 impl Subscript {
@@ -175,9 +185,7 @@ impl Array {
                 bail!(Shape, "a mask of shape {:?} does not fit shape {:?}", mask.shape(), self.shape());
             }
             [Subscript::Array(mask)] if mask.dtype() == DType::Bit && self.ndim() != 1 => {
-                return self
-                    .flatten()?
-                    .subscript(&[Subscript::Array(mask.dup()?.in_shape(&[mask.size()]))], keeps_axes);
+                return self.flatten()?.subscript(&[mask.dup()?.in_shape(&[mask.size()]).into()], keeps_axes);
             }
             &[Subscript::At(position)] if self.ndim() > 1 && !keeps_axes => return self.at_flat_position(position),
             [only] if self.are_few_flat_positions(only) => return self.at_flat_positions(only),

@@ -70,7 +70,7 @@ fn mask(call: Call<'_>) -> Outcome<Value> {
         if array.size() == 0 {
             array.flatten()
         } else {
-            array.flatten()?.subscript(&[Subscript::Array(mask.positions_of(true)?)], false)
+            array.flatten()?.subscript(&[Subscript::from(mask.positions_of(true)?)], false)
         }
     })?;
     Ok(object.wrap_view(selected))

@@ -36,7 +36,11 @@ pub fn subscripts(given: &[Value], object: Handle<'_>) -> Outcome<Subscripts> {
     {
         bail!(Index, "false is not a mask: == compares whole arrays, and eq compares their elements");
     }
-    given.iter().map(|&given| subscript(given, object)).collect()
+    let mut all = Subscripts::new();
+    for &given in given {
+        all.push(subscript(given, object)?);
+    }
+    Ok(all)
 }
 
 /// The view that subscripts have made, with the axes that they marked.
@@ -49,6 +53,7 @@ pub fn wrap(source: Handle<'_>, view: Array, subscripts: &[Subscript], keeps_axe
     Ok(view)
 }
 
+#[inline(always)]
 fn subscript(given: Value, target: Handle<'_>) -> Outcome<Subscript> {
     if let Some(position) = numbers::fixnum(given) {
         return Ok(Subscript::At(position));
@@ -56,6 +61,13 @@ fn subscript(given: Value, target: Handle<'_>) -> Outcome<Subscript> {
     if given.is_nil() || Qtrue::from_value(given).is_some() {
         return Ok(Subscript::Range(Range::ALL));
     }
+    if let Some(range) = arguments::range(given)? {
+        return Ok(Subscript::Range(range));
+    }
+    rarer_subscript(given, target)
+}
+
+fn rarer_subscript(given: Value, target: Handle<'_>) -> Outcome<Subscript> {
     if Qfalse::from_value(given).is_some() {
         return Ok(Subscript::Rest);
     }
@@ -65,14 +77,11 @@ fn subscript(given: Value, target: Handle<'_>) -> Outcome<Subscript> {
         is_list = array.ndim() > 0;
         if object.kind == Kind::Numeric(DType::Bit) || is_list && object.kind != Kind::Ruby {
             // Elements that Ruby holds are on the host, whichever device the subscript is on.
-            return Ok(Subscript::Array(if target.kind == Kind::Ruby { compute(|| array.on_host())? } else { array }));
+            return Ok(if target.kind == Kind::Ruby { compute(|| array.on_host())? } else { array }.into());
         }
     }
     if is_list {
-        return operands::cast(given, DType::Int64, Device::Cpu).map(Subscript::Array);
-    }
-    if let Some(range) = arguments::range(given)? {
-        return Ok(Subscript::Range(range));
+        return operands::cast(given, DType::Int64, Device::Cpu).map(Subscript::from);
     }
     if given.is_kind_of(ruby().class_enumerator()) {
         let size = numbers::from_size(target.peek(Array::size)?);
