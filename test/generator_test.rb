@@ -119,6 +119,16 @@ class GeneratorTest < CumoTest
     end
   end
 
+  # A word's top bit is the sign, and the others say how much of the distribution lies further out.
+  def test_single_normal_draws_invert_their_words
+    words = Int64.cast(Generator.new(seed: 4).words(shape: 2_000_000))
+    tails = (DFloat.cast(words % (2**31)) + 0.5) / (2**31)
+    expected = Math.sqrt(2) * NMath.erfcinv(tails) * (1 - (2 * (words >> 31)))
+    errors = (Generator.new(seed: 4).normal(shape: words.size, dtype: :float32) / expected) - 1
+
+    assert_operator errors.abs.max, :<, 1e-6
+  end
+
   def test_values_do_not_depend_on_the_thread_count
     code = "p Cumo::Random::Generator.new(seed: 1).integers(shape: 2**22, high: 2**40, dtype: :int64).cumsum.sum.to_i"
 

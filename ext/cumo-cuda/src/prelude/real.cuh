@@ -123,9 +123,21 @@ __device__ inline double swap_bytes(double x) {
 __device__ inline float unit_uniform(unsigned int word) { return (word >> 8) * 0x1p-24f; }
 __device__ inline double unit_uniform(unsigned long long word) { return (word >> 11) * 0x1p-53; }
 
+template <class R> __device__ __noinline__ R far_normal(R tail) { return (R)1.4142135623730951 * erfcinv(tail); }
+
+// CUDA's erfcinv branches for one draw in 300, and so in every tenth warp. Here a polynomial takes all but one in 2,000.
+// It is a minimax fit of sqrt(2) * erfinv(c) / c, in log2(1 - c * c) from -10 to 0, and errs by up to 3.4e-7 in floats.
 __device__ inline float standard_normal(unsigned int word) {
-  const float magnitude = 1.41421356f * erfcinvf((word << 1 | 1) * 0x1p-32f);
-  return word >> 31 ? -magnitude : magnitude;
+  constexpr float TERMS[] = {1.64702987e-10f, 6.17497564e-09f, 5.94114198e-08f, -6.17008709e-07f, -1.58452876e-05f,
+                             -5.72248282e-05f, 0.00107584195f, 0.0078293439f, -0.227438375f, 1.2533139f};
+  // Each comes from the word, since subtracting one from 1 would lose the other's low bits.
+  const float tail = (word << 1 | 1) * 0x1p-32f, centre = (0 - (word << 1 | 1)) * 0x1p-32f;
+  float logarithm, ratio = TERMS[0];
+  asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(logarithm) : "f"(fmaf(tail, centre, tail)));
+#pragma unroll
+  for (int term = 1; term < 10; ++term) ratio = fmaf(ratio, logarithm, TERMS[term]);
+  const float magnitude = logarithm < -10 ? far_normal(tail) : ratio * centre;
+  return __uint_as_float(__float_as_uint(magnitude) | (word & 0x80000000));
 }
 
 __device__ inline double standard_normal(unsigned long long word) {

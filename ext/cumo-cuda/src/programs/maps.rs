@@ -18,6 +18,8 @@ const MAX_THREAD_BYTES: usize = 256;
 const CACHED_BYTES: usize = 8 << 20;
 /// With more, the blocks that run together would be far apart in memory, and their idle ones too many.
 const MAX_STRETCHES: usize = 64;
+/// Up to this cost for an element, drawing it is most of the work, and a thread that draws more spreads its round keys.
+const DRAW_COST: usize = 48;
 
 /// The accesses that walk memory without a displacement, with their dtypes.
 fn walked(program: &Program) -> impl Iterator<Item = (AccessId, DType)> + Clone {
@@ -72,7 +74,11 @@ pub fn plan(program: &Program) -> (Cow<'_, Program>, Plan) {
     // Each shift's positions take registers too.
     let thread_bytes = if program.shifts.is_empty() { MAX_THREAD_BYTES } else { MAX_THREAD_BYTES / 2 };
     let most_packs = (thread_bytes / pack_bytes.max(1)).clamp(1, 4);
-    let packs = if size <= SMALL_SIZE || is_heavy(&program) { 1 } else { (8 / pack).clamp(1, 1 << most_packs.ilog2()) };
+    let only_draws = !program.streams.is_empty() && program.cost() / size <= DRAW_COST;
+    let packs = match if only_draws { 16 } else { 8 } / pack {
+        _ if size <= SMALL_SIZE || is_heavy(&program) => 1,
+        wanted => wanted.clamp(1, 1 << most_packs.ilog2()),
+    };
     let design = Design::new(&program, Shape::of(Skeleton::Map, pack, packs), size);
     let along = stretches(&program);
     let inner = size.div_ceil(BLOCK_THREADS * pack * packs).div_ceil(along);
