@@ -203,6 +203,8 @@ class CudaTest < CumoTest
 
   def test_the_compilers_cache
     skip_without_gpu
+    # A process's first read compiles a kernel, which would land among those that are counted here.
+    Int32.new(3).seq.to_a
     Dir.mktmpdir do |root|
       with_env("CUMO_CACHE_DIR" => "#{root}/new", "CUMO_CACHE_SAVE_CUDA_SOURCE" => "1") do
         answer = lambda do |code = SOURCE, **options|

@@ -73,6 +73,21 @@ class FeederTest < CumoTest
     assert_equal %w[pending stored], output.split
   end
 
+  def test_a_formula_that_is_always_stored_starts_while_the_gpu_is_idle
+    output = on_made_up_gpu(<<~RUBY)
+      [1 << 10, 1 << 20].each do |size|
+        Cumo.synchronize(wave = Cumo::DFloat.new(size).seq)
+        states = Array.new(12) do
+          wave = Cumo::NMath.sin(wave)
+          wave.explain[/stored|pending/].tap { (wave[1..] * wave[0..-2]).sum.to_f }
+        end
+        puts states.values_at(0, -1)
+      end
+    RUBY
+
+    assert_equal %w[pending pending pending stored], output.split
+  end
+
   # Without the pool, freeing the sum's scratch waits for the queue.
   def test_a_process_ends_while_abandoned_work_waits_for_a_compiler
     assert_equal "left\n", on_made_up_gpu(<<~RUBY, "CUMO_MEMORY_POOL" => "OFF")

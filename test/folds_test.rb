@@ -195,6 +195,20 @@ class FoldsTest < CumoTest
     end
   end
 
+  # The weights are exact in any order, and their sums would not be in single precision.
+  def test_weighted_bincount_of_many_bins
+    [[1, 100, 900], [1, 70_001, 4096], [3, 9000, 1500], [1, 70_001, 50_000], [5, 9000, 7000]].each do |rows, len, bins|
+      positions = ((Int64.new(rows, len).seq**2) % 1_000_003) % bins
+      weights = ((positions + DFloat.new(rows, len).seq) % 4001 * 4097) - (2**23)
+      sums = positions.to_a.zip(weights.to_a).map do |places, own|
+        places.zip(own).each_with_object(Array.new(bins, 0.0)) { |(place, weight), all| all[place] += weight }
+      end
+      [UInt16, Int32, Int64].product([SFloat, DFloat]) do |integer, float|
+        assert_equal float.cast(sums), integer.cast(positions).bincount(float.cast(weights), minlength: bins)
+      end
+    end
+  end
+
   def test_long_single_precision_data_stays_accurate
     tenths = SFloat.new(2**25).fill(0.1).tap { |array| Cumo.synchronize(array) }
     total = tenths[0].to_f * (2**25)

@@ -48,6 +48,22 @@ class FusedPatternsTest < CumoTest
     assert_runs(arrays: 3) { NArray.hstack([a * 2, b, a - b]) + 1 }
   end
 
+  def test_a_join_along_short_rows
+    points = stored(DFloat.new(SIDE * SIDE / 4, 4).rand)
+    x, y, z, w = (0..3).map { |column| points[true, column] }
+
+    assert_runs { Cumo.stack([x * y, (x * y) - z, w + 1, 2 * z], axis: 1) + points }
+    assert_runs { NArray.hstack([points[true, 0..1] * 2, points[true, 3..] - 1, points[true, 2..2]]) + points }
+  end
+
+  def test_a_large_table_is_kept_in_its_narrower_class
+    levels, positions = [DFloat.new(1 << 20).rand, Int32.new(1 << 23).rand(1 << 20)].map { stored(_1) }
+    looked_up = DFloat.cast(levels > 0.5)[positions] * 2
+
+    assert_match(/v1: Bit .* = gt.*stores v1/m, looked_up.explain)
+    assert_equal with_fusion(false) { DFloat.cast(levels > 0.5)[positions] * 2 }, looked_up
+  end
+
   def test_a_costly_formula_is_stored_for_several_views
     assert_runs(launches: 2, arrays: 2) do
       t = 10.times.inject(a) { |x, _| NMath.cos(x) }
@@ -164,6 +180,13 @@ class FusedPatternsTest < CumoTest
 
   def test_reductions_along_the_same_axes
     assert_runs(arrays: 0) { (a * b).then { |t| [t.sum(axis: 1), t.max(axis: 1), t.mean(axis: 1)] } }
+  end
+
+  def test_long_sums_of_two_precisions_keep_their_own_orders
+    long = stored(SFloat.new(2, 700_001).rand_norm * 1e6)
+    sums = -> { [long.mulsum(long, axis: 1), long.dot(long[0, true]), (DFloat.cast(long) / 3).sum(axis: 1)] }
+
+    assert_equal with_fusion(false, &sums), sums.call.tap { Cumo.synchronize(*_1) }
   end
 
   def test_reductions_of_a_formula_of_broadcasts

@@ -41,6 +41,46 @@ class ShortViewsTest < CumoTest
     end
   end
 
+  LINES = [[2, true], [true, 1], [3, -1.step(0, -1)], [(0..).step(2), 4], [1..2, true], [[5, 0], 2..]].freeze
+
+  def test_rows_and_columns_are_filled_and_stored_as_rubys_own_elements_are
+    [UInt8, Cumo::HFloat, SFloat, Int64, DComplex].product(LINES) do |type, line|
+      own, plain = [type, RObject].map { |each| each.cast((Int32.new(40, 40).seq % 101).to_a) }
+      [own, plain].each do |array|
+        array[*line] = array[*line].reverse
+        array[7, true] = array[true, 1]
+        array[true, 9] = array[2, true].dup
+      end
+      earlier = own.dup
+
+      assert_equal type.cast(plain), own
+      [own, plain].each { |array| array[*line] = 3 }
+
+      assert_equal type.cast(plain), own
+      refute_equal earlier, own
+    end
+  end
+
+  def test_a_pending_array_of_any_length_is_soon_written_without_kernels
+    skip "each write is a kernel on a GPU" if gpu?
+    [2000, 7000, 100_000].product(%i[zeros ones]) do |len, maker|
+      array = with_fusion(true) { DFloat.public_send(maker, len) * 2 }
+      cost = counted { with_fusion(true) { 1000.times { |position| array[position] = position } } }
+
+      assert_operator cost[:launches], :<=, 20
+      assert_equal [*0...1000], array[0...1000].to_a
+    end
+  end
+
+  def test_a_few_bytes_are_read_from_any_offset
+    bytes = Array.new(200) { |position| (position * 37) % 256 }
+    array = UInt8.cast(bytes)
+
+    [0, 1, 6].product([*1..9, 127, 128, 129]) do |first, len|
+      assert_equal bytes[first, len], array[first...first + len].to_a
+    end
+  end
+
   def test_an_element_is_written_through_a_list_but_not_into_a_broadcast
     [Int32, RObject].each do |type|
       array = type[1, 2, 3]

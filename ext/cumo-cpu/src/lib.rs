@@ -18,7 +18,6 @@ mod routines;
 mod rows;
 mod scan;
 mod short_path;
-mod sparse_algebra;
 mod stores;
 mod threads;
 mod tiles;
@@ -27,17 +26,17 @@ use cumo_ir::interrupt::Interrupt;
 use cumo_ir::{Ending, Program, Result};
 
 pub use bits::count as count_bits;
+pub use cumo_dense::solve_sparse;
 pub use folds::ShortProduct;
 pub use halves::Conversion;
 pub use instruction_set::InstructionSet;
 pub use memory::{Memory, SmallBlocks, allow_huge_pages, release_free_blocks, stop_pooling, total_memory};
 pub use reading::read_file;
-pub use routines::call;
+pub use routines::{call, compressed_rows};
 pub use scan::{SEGMENT_ELEMENTS as SHORT_SCAN_LIMIT, run_short as scan};
 pub use short_path::{Argument, SHORT_FOLD_LIMIT, SHORT_PATH_LIMIT, apply, fold};
-pub use sparse_algebra::{CompressedRows, SparsePair, solve_sparse, sparse_diagonal};
 pub use threads::{block_signals, for_each, thread_count};
-pub use tiles::transfer::take;
+pub use tiles::transfer::{Line, take};
 
 /// # Safety
 /// The program is collapsed and well formed, its addresses are live host blocks, and its displacements stay inside them.

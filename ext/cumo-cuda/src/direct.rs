@@ -237,7 +237,7 @@ pub fn module_global(handle: Handle, name: &str) -> Result<Vec<u8>> {
         bytes.resize(len, 0);
         gpu.join_side_streams()?;
         // SAFETY: the variable is that long, and so is the vector.
-        unsafe { gpu.download(address, bytes.as_mut_ptr(), len, || gpu.wait()).map(|()| bytes) }
+        unsafe { gpu.download(address, bytes.as_mut_ptr(), len, &|| ()) }.map(|()| bytes)
     })
 }
 

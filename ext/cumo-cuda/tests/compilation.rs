@@ -371,7 +371,17 @@ fn scatters_filters_and_batches_compile() {
 
 #[test]
 fn sparse_algebra_compiles() {
-    use cumo_cuda::routines::sparse_algebra::{LISTS_OF_PRODUCT, LISTS_OF_SUM, source_of};
+    use sparse_algebra::{Combination, Rows, SparseAlgebra, Task};
 
-    compile_all([source_of(DType::DFloat, LISTS_OF_SUM[0]), source_of(DType::DComplex, LISTS_OF_PRODUCT[1])]);
+    let rows = Rows { starts: 0, columns: 0, values: 0, height: 1, entries: 1 };
+    let job = |(dtype, width)| {
+        let task = Task::Count(Combination { right: rows, width, merged_rows: 32, counted: 0 });
+        cumo_cuda::routines::source_of(&Routine::SparseAlgebra(SparseAlgebra { dtype, left: rows, task })).unwrap()
+    };
+    compile_all([(DType::DFloat, None), (DType::DComplex, Some(1))].map(job));
+}
+
+#[test]
+fn the_mailbox_compiles() {
+    compile_all([cumo_cuda::runtime::mailbox::SOURCE.into()]);
 }

@@ -18,6 +18,7 @@ pub mod routines;
 mod scalar;
 mod shift;
 pub mod solvers;
+pub mod sparse_algebra;
 pub mod stats;
 mod validate;
 

@@ -186,6 +186,29 @@ impl Extents {
     }
 }
 
+/// The classes of dtypes whose folds combine elements in one order, and can therefore share a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Order {
+    /// The result does not depend on it.
+    Any,
+    Narrow,
+    Wide,
+}
+
+impl Order {
+    pub fn of(folded: DType) -> Order {
+        match folded.size() {
+            _ if !folded.is_inexact() => Order::Any,
+            ..8 => Order::Narrow,
+            _ => Order::Wide,
+        }
+    }
+
+    pub fn suits(self, other: Order) -> bool {
+        self == other || self == Order::Any || other == Order::Any
+    }
+}
+
 impl StepKind {
     /// The steps that this one reads.
     #[inline]

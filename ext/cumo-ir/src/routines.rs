@@ -2,6 +2,7 @@
 //! and outputs are new blocks that the routine fills completely.
 
 use crate::solvers::{Batch, Solve};
+use crate::sparse_algebra::SparseAlgebra;
 use crate::{Address, DType, Scalar};
 
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +18,7 @@ pub enum Routine {
     Scatter(Scatter),
     Filter(Filter),
     SparseProduct(SparseProduct),
+    SparseAlgebra(SparseAlgebra),
 }
 
 /// Sorts each row of `[rows, len]` integers or floats: stable, -0.0 before 0.0, NaN of either sign last.
@@ -256,7 +258,7 @@ impl Routine {
     /// A recorded routine holds the number of an operand in place of each input's address. This puts the addresses in.
     ///
     /// # Panics
-    /// For a solver, which works in place and is therefore never recorded.
+    /// For one that is never recorded: a solver, which works in place, or one whose result has several parts.
     pub fn bound(mut self, operands: &[Address], result: Address) -> Routine {
         let bind = |output: &mut Address, inputs: &mut [Option<&mut Address>]| {
             *output = result;
@@ -281,7 +283,7 @@ impl Routine {
             Routine::Filter(job) => {
                 bind(&mut job.output, &mut [&mut job.coefficients, &mut job.states, &mut job.input].map(Some))
             }
-            Routine::Solve(_) => unreachable!("a solver is not recorded"),
+            Routine::Solve(_) | Routine::SparseAlgebra(_) => unreachable!("it is not recorded"),
         }
         self
     }
@@ -299,6 +301,7 @@ impl Routine {
             Routine::Scatter(_) => "scatter",
             Routine::Filter(_) => "filter",
             Routine::SparseProduct(_) => "sparse product",
+            Routine::SparseAlgebra(_) => "sparse algebra",
         }
     }
 
@@ -315,6 +318,7 @@ impl Routine {
             Routine::Filter(filter) => (filter.rows * filter.len).saturating_mul(8 + 4 * filter.order),
             Routine::Fft(fft) => (fft.outer * fft.inner * fft.bytes()[0]).saturating_mul(8),
             Routine::SparseProduct(product) => (product.entries + product.rows).saturating_mul(8 * product.width),
+            Routine::SparseAlgebra(job) => job.cost(),
             Routine::Gemm(gemm) => gemm.cost_of_one().saturating_mul(gemm.count()),
         }
     }

@@ -91,8 +91,10 @@ impl Program {
                     let narrowed = output.fold.reduction.gives_position() && output.dtype == DType::Int32;
                     self.fold_result(output.fold).is_some_and(|dtype| dtype == output.dtype || narrowed)
                 };
+                let order = |output: &Reduced| Order::of(self.dtype_of(output.fold.value));
                 (1..=MAX_FOLDS).contains(&outputs.len())
                     && outputs.iter().all(typed)
+                    && outputs.iter().all(|one| outputs.iter().all(|other| order(one).suits(order(other))))
                     && self.epilogue_is_well_formed()
                     && self.stores.iter().all(|store| store.displacement.is_none())
             }

@@ -124,7 +124,7 @@ module Cumo
       def by_sorting(left, right)
         shape = [left.shape[0], right.shape[1]]
         count = left.values.empty? ? 0 : right.starts.diff[left.columns].sum.to_i
-        raise RangeError, "#{count} products of entries are too many for a GPU" if count > Int32::MAX
+        raise RangeError, "#{count} products of entries are too many" if count > Int32::MAX
         return Sparse.from_triplets([], [], left.values.class.zeros(0), shape: shape) if count == 0
 
         own_rows, = entries(left)

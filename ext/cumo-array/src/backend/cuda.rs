@@ -1,15 +1,10 @@
 //! An NVIDIA GPU. Work is queued, so only a wait is ever long.
 
-use std::time::{Duration, Instant};
-
 use cumo_cuda::Gpu;
 use cumo_ir::routines::Routine;
-use cumo_ir::{Address, DType, ErrorKind, Program, Result, blocking};
+use cumo_ir::{Address, DType, ErrorKind, Program, Result};
 
 use super::{Backend, Memory, Prices, Traits, Transforms};
-
-/// After this long, a wait lets other threads of the host program run.
-const LONG_WAIT: Duration = Duration::from_millis(2);
 
 pub(super) const TRAITS: Traits = Traits {
     is_host: false,
@@ -25,6 +20,7 @@ pub(super) const TRAITS: Traits = Traits {
     defers_single_rows: true,
     scatters_in_order: false,
     fused_product_size: 1024,
+    merged_rows: &[8, 32],
     compiles: true,
     transforms: Transforms { max_axes: 3, takes_inner_axes: false, needs_real_ends: true },
 };
@@ -45,9 +41,15 @@ impl Backend for Gpu {
         unsafe { Gpu::upload(self, bytes, target) }
     }
 
-    unsafe fn download(&'static self, source: Address, target: *mut u8, len: usize) -> Result<()> {
+    unsafe fn download(
+        &'static self,
+        source: Address,
+        target: *mut u8,
+        len: usize,
+        meanwhile: &dyn Fn(),
+    ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { Gpu::download(self, source, target, len, || self.wait()) }
+        unsafe { Gpu::download(self, source, target, len, meanwhile) }
     }
 
     unsafe fn run(&'static self, program: &Program, _: bool) -> Result<()> {
@@ -61,12 +63,6 @@ impl Backend for Gpu {
     }
 
     fn wait(&'static self) -> Result<()> {
-        let start = Instant::now();
-        while !self.is_idle()? {
-            if start.elapsed() > LONG_WAIT {
-                return blocking::wait_for(|interrupt| self.synchronize(interrupt));
-            }
-        }
-        Ok(())
+        self.wait_politely()
     }
 }

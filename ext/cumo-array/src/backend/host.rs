@@ -22,6 +22,7 @@ pub(super) const TRAITS: Traits = Traits {
     defers_single_rows: false,
     scatters_in_order: true,
     fused_product_size: 0,
+    merged_rows: &[usize::MAX],
     compiles: false,
     transforms: Transforms { max_axes: 1, takes_inner_axes: true, needs_real_ends: false },
 };
@@ -44,9 +45,16 @@ impl Backend for Host {
         Ok(())
     }
 
-    unsafe fn download(&'static self, source: Address, target: *mut u8, len: usize) -> Result<()> {
+    unsafe fn download(
+        &'static self,
+        source: Address,
+        target: *mut u8,
+        len: usize,
+        meanwhile: &dyn Fn(),
+    ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { ptr::copy_nonoverlapping(source as *const u8, target, len) };
+        meanwhile();
         Ok(())
     }
 

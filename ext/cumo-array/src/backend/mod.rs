@@ -31,11 +31,12 @@ pub trait Backend {
     /// The target has room for the bytes, and nothing else uses it meanwhile.
     unsafe fn upload(&self, bytes: &[u8], target: Address) -> Result<()>;
 
-    /// Waits for the work that has been queued, and copies to the host.
+    /// Waits for the work that has been queued, and copies to the host. What `meanwhile` queues is not waited for.
     ///
     /// # Safety
     /// Both sides hold `len` bytes.
-    unsafe fn download(&'static self, source: Address, target: *mut u8, len: usize) -> Result<()>;
+    unsafe fn download(&'static self, source: Address, target: *mut u8, len: usize, meanwhile: &dyn Fn())
+    -> Result<()>;
 
     /// A program that changes what users can see must not be abandoned half way.
     ///
@@ -75,6 +76,8 @@ pub struct Traits {
     pub scatters_in_order: bool,
     /// A stack of products of up to so many multiplications each is faster as a fused sum than through the library.
     pub fused_product_size: usize,
+    /// The most rows that one of a sparse product may merge, in the order in which to try them.
+    pub merged_rows: &'static [usize],
     /// Each new structure of kernel takes a compiler's time.
     pub compiles: bool,
     pub transforms: Transforms,

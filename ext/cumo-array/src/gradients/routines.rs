@@ -20,9 +20,11 @@ impl Step<'_> {
             Routine::Bincount(job) => Ok(vec![self.through_bincount(job, g)?]),
             Routine::Scatter(job) => self.through_scatter(job, g),
             Routine::Search(_) | Routine::Positions(_) => unreachable!("it gives integers"),
-            Routine::Solve(_) | Routine::Batch(_) | Routine::Filter(_) | Routine::SparseProduct(_) => {
-                Err(no_rule(routine.name()))
-            }
+            Routine::Solve(_)
+            | Routine::Batch(_)
+            | Routine::Filter(_)
+            | Routine::SparseProduct(_)
+            | Routine::SparseAlgebra(_) => Err(no_rule(routine.name())),
         }
     }
 
@@ -56,7 +58,7 @@ impl Step<'_> {
         let (len, along_rows) = (job.rows * job.len, axes_where(2, |axis| axis == 1));
         let order = |array: Array| {
             let flat = array.as_shape(&[job.rows, job.len])?.sort_index(along_rows)?.as_shape(&[len]);
-            flat.map(|positions| [Subscript::Array(positions)])
+            flat.map(|positions| [Subscript::from(positions)])
         };
         let (g, unsorted) = (g.as_shape(&[len])?, g.filled_like(0, &[len])?);
         let sorted = if job.ordered == [0, job.len] { g } else { g.subscript(&order(self.result()?)?, false)? };
@@ -74,7 +76,7 @@ impl Step<'_> {
         let (table, listed) = ([job.outer, job.bins, inner], [job.outer, job.count, inner]);
         let (g, places) = (g.as_shape(&table)?, self.input(job.positions as usize)?.as_shape(&[job.count])?);
         let all = || Subscript::Range(Range::ALL);
-        let taken = |table: &Array| table.subscript(&[all(), Subscript::Array(places.clone()), all()], false);
+        let taken = |table: &Array| table.subscript(&[all(), places.clone().into(), all()], false);
         let masked = |mask: &Array, values: &Array| evaluate(dtype, [mask, values], |[mask, g]| only(mask, g));
         let cotangents: [Cotangent; 2] = match job.merge {
             Merge::Sum => [g.clone().into(), taken(&g)?.into()],

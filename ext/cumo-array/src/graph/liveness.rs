@@ -34,6 +34,15 @@ pub enum Fate {
     Live,
 }
 
+/// What has lately become of a site's values.
+#[derive(Clone, Copy)]
+pub enum Habit {
+    /// A kernel stored one and nothing else, on the way to other values.
+    StoredAlone,
+    /// One was a total that nothing read, and was computed so that old operands could go.
+    Lagging,
+}
+
 #[derive(Clone, Copy)]
 pub struct Site {
     id: u32,
@@ -67,6 +76,10 @@ struct Record {
     collected_until: AtomicU32,
     overwritten_until: AtomicU32,
     live_until: AtomicU32,
+    /// The same for each [`Habit`].
+    habits_until: [AtomicU32; 2],
+    /// The last instance that was stored alone.
+    last_stored: AtomicU32,
     mistakes: AtomicU32,
 }
 
@@ -113,7 +126,8 @@ impl Site {
             let counts = [&record.instances, &record.collected_until, &record.overwritten_until, &record.live_until];
             counts
                 .into_iter()
-                .chain([&record.mistakes, &record.usual])
+                .chain(&record.habits_until)
+                .chain([&record.last_stored, &record.mistakes, &record.usual])
                 .chain(&record.traces)
                 .for_each(|count| count.store(0, Relaxed));
         }
@@ -135,6 +149,21 @@ impl Site {
     /// An arbitrary one of the numbers, which is always the same for the site.
     pub fn choose_from(self, numbers: Range<u32>) -> u32 {
         numbers.start + (self.id >> 8) % numbers.len() as u32
+    }
+
+    /// Whether its next value is likely to share the fate of the latest.
+    pub fn has(self, habit: Habit) -> bool {
+        let record = Site::record(self.id);
+        record.site.load(Relaxed) == self.id
+            && record.instances.load(Relaxed) < record.habits_until[habit as usize].load(Relaxed)
+    }
+
+    pub fn note(self, habit: Habit) {
+        let record = Site::record(self.id);
+        if record.site.load(Relaxed) == self.id {
+            let until = record.instances.load(Relaxed).saturating_add(SHORT_MEMORY);
+            record.habits_until[habit as usize].store(until, Relaxed);
+        }
     }
 
     /// Of a read from outside the graph.
@@ -160,7 +189,8 @@ impl Node {
 
     fn remember(&self, field: fn(&Record) -> &AtomicU32, span: u32) {
         if let Some((record, _)) = self.record() {
-            field(record).store(record.instances.load(Relaxed).saturating_add(span), Relaxed);
+            let until = record.instances.load(Relaxed).saturating_add(span);
+            field(record).store(until.max(field(record).load(Relaxed)), Relaxed);
         }
     }
 
@@ -192,11 +222,16 @@ impl Node {
     }
 
     pub fn note_mistake(&self) {
-        let is_news = |(record, _): &(&Record, u32)| record.instances.load(Relaxed) > record.live_until.load(Relaxed);
-        if let Some((record, _)) = self.record().filter(is_news) {
-            let earlier = record.mistakes.load(Relaxed).min(MEMORY_OF_MISTAKES.len() as u32 - 1);
-            record.mistakes.store(earlier + 1, Relaxed);
-            self.remember(|record| &record.live_until, MEMORY_OF_MISTAKES[earlier as usize]);
+        let Some((record, age)) = self.record() else { return };
+        let is_news = !self.is_kept_after_mistake();
+        let count = (record.mistakes.load(Relaxed) + u32::from(is_news)).clamp(1, MEMORY_OF_MISTAKES.len() as u32);
+        record.mistakes.store(count, Relaxed);
+        if is_news || age >= OLD {
+            // A loop that is run again is likely to keep as many values.
+            self.remember(
+                |record| &record.live_until,
+                MEMORY_OF_MISTAKES[count as usize - 1].saturating_mul(age.max(1)),
+            );
         }
     }
 
@@ -210,6 +245,17 @@ impl Node {
     pub fn note_overwritten(&self) {
         self.set(Flag::Overwritten);
         self.remember(|record| &record.overwritten_until, SHORT_MEMORY);
+    }
+
+    /// Tells that a kernel has stored it and nothing else, on the way to other values.
+    pub fn note_stored_alone(&self) {
+        let Some((record, _)) = self.record() else { return };
+        let instance = self.history.instance.load(Relaxed);
+        // Once is often just the start of a loop.
+        if instance > 1 && record.last_stored.load(Relaxed) == instance - 1 {
+            self.remember(|record| &record.habits_until[Habit::StoredAlone as usize], SHORT_MEMORY);
+        }
+        record.last_stored.store(instance, Relaxed);
     }
 
     pub fn uses(&self) -> u32 {

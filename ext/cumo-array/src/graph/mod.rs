@@ -6,6 +6,6 @@ mod primitive;
 pub mod registry;
 pub mod tape;
 
-pub use liveness::{Fate, Site};
+pub use liveness::{Fate, Habit, Site};
 pub use node::{Flag, Handle, Node, State};
 pub use primitive::{Draws, Expression, FoldRequest, Leaf, Primitive, Use, Value};

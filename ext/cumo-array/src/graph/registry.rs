@@ -17,9 +17,13 @@ const NODES_BETWEEN_CHECKPOINTS: Range<u64> = 2048..32768;
 const BYTES_PER_NODE: u64 = 512;
 /// About as many as a window of a loop holds.
 const MAX_REDUCTIONS: usize = 128;
+/// More than most loops store in a round.
+const RECENT_TRANSIENTS: usize = 16;
 
 struct Registry {
     transients: Vec<Weak<Node>>,
+    /// How often the newest of them have been looked at since all were.
+    glances: usize,
     /// The serials of the next node at the last checkpoint, and when another is next considered.
     last_checkpoint: u64,
     next_review: u64,
@@ -31,6 +35,7 @@ struct Registry {
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     transients: Vec::new(),
+    glances: 0,
     last_checkpoint: 0,
     next_review: NODES_BETWEEN_CHECKPOINTS.start,
     reductions: Vec::new(),
@@ -76,14 +81,31 @@ pub fn checkpoint_if_due(has_replayed: bool) {
 
 /// Frees the transient values that have come to look dead since their last kernel, and returns the bytes of the rest.
 pub fn evict_dead() -> usize {
-    let mut bytes = 0;
-    REGISTRY.lock().transients.retain(|node| {
-        let Some(node) = node.upgrade().filter(|node| node.is_transient()) else { return false };
-        let is_dead = node.waiting_users() == 0 && node.fate() == Fate::Dead && node.evict();
-        bytes += if is_dead { 0 } else { node.bytes() };
-        !is_dead
-    });
-    bytes
+    REGISTRY.lock().evict_dead(0)
+}
+
+/// The same before an allocation. A loop that keeps its history has many, so the older ones are seldom looked at.
+pub fn evict_some_dead() {
+    let mut registry = REGISTRY.lock();
+    let older = registry.transients.len().saturating_sub(RECENT_TRANSIENTS);
+    registry.glances += 1;
+    let first = if registry.glances * RECENT_TRANSIENTS < older { older } else { 0 };
+    registry.evict_dead(first);
+}
+
+impl Registry {
+    fn evict_dead(&mut self, first: usize) -> usize {
+        let mut bytes = 0;
+        let is_gone = |node: &mut Weak<Node>| {
+            let Some(node) = node.upgrade().filter(|node| node.is_transient()) else { return true };
+            let is_dead = node.waiting_users() == 0 && node.fate() == Fate::Dead && node.evict();
+            bytes += if is_dead { 0 } else { node.bytes() };
+            is_dead
+        };
+        self.transients.extract_if(first.., is_gone).for_each(drop);
+        self.glances *= usize::from(first > 0);
+        bytes
+    }
 }
 
 pub fn reductions() -> Vec<Arc<Node>> {

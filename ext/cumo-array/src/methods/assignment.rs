@@ -46,6 +46,9 @@ impl Array {
         {
             return Ok(());
         }
+        if self.fill_now(value)? {
+            return Ok(());
+        }
         Formula::over(self.shape(), self.device()).finish(Value::Scalar(value)).write_to(self)
     }
 
@@ -60,7 +63,7 @@ impl Array {
         if source.device() != self.device() {
             return self.store_across(source);
         }
-        if self.scatter_now(source)? {
+        if self.store_now(source)? {
             return Ok(());
         }
         let mut formula = Formula::over(self.shape(), self.device());

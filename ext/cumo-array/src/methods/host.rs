@@ -183,18 +183,16 @@ impl Array {
         }
         let block = self.buffer.block_in(&mut content)?;
         drop(content);
-        block.element(offset)
+        block.element_during(offset, &|| run::keep_busy(self.device()))
     }
 
     /// The element of an array that has one.
     pub fn only_element(&self) -> Result<Scalar> {
         assert_eq!(self.size(), 1);
-        let element = match self.plain_layout() {
+        match self.plain_layout() {
             Some(layout) => self.element(layout.offset as usize),
             None => self.dup()?.element(0),
-        }?;
-        run::keep_busy(self.device());
-        Ok(element)
+        }
     }
 
     /// A view of the elements from a flat position on: at least one, and at most `limit`.

@@ -2,8 +2,8 @@
 
 use std::slice;
 
-use cumo_cpu::{CompressedRows, SparsePair};
-use cumo_cuda::routines::sparse_algebra::{Combination, LISTS_OF_PRODUCT, LISTS_OF_SUM, Rows};
+use cumo_ir::routines::Routine;
+use cumo_ir::sparse_algebra::{Combination, Rows, SparseAlgebra, Task};
 use cumo_ir::{DType, Number, Result, bail, blocking};
 
 use super::Pinned;
@@ -14,7 +14,12 @@ use crate::storage::Block;
 const MOST_ENTRIES: i128 = i32::MAX as i128;
 
 /// The parts of a matrix with entries, which stay where they are.
-struct Parts([(Pinned, usize); 3]);
+struct Parts {
+    rows: Rows,
+    dtype: DType,
+    device: Device,
+    _pinned: [Pinned; 3],
+}
 
 impl Parts {
     fn of(parts: &[Array; 3], dtype: DType, device: Device) -> Result<Parts> {
@@ -25,32 +30,23 @@ impl Parts {
         if parts.iter().any(|part| part.device() != device || part.size() == 0) || parts[1].size() != parts[2].size() {
             bail!(Argument, "expected a sparse matrix on {device} that has entries, and a value for each column");
         }
-        let pin = |part: &Array| part.pinned().map(|pinned| (pinned, part.size() * part.dtype().size()));
-        Ok(Parts([pin(&parts[0])?, pin(&parts[1])?, pin(&parts[2])?]))
+        let pinned = [parts[0].pinned()?, parts[1].pinned()?, parts[2].pinned()?];
+        let [starts, columns, values] = pinned.each_ref().map(Pinned::address);
+        let rows = Rows { starts, columns, values, height: parts[0].size() - 1, entries: parts[1].size() };
+        Ok(Parts { rows, dtype, device, _pinned: pinned })
     }
 
-    /// For parts on the host.
-    fn rows(&self) -> CompressedRows<'_> {
-        fn elements<T>((part, bytes): &(Pinned, usize)) -> &[T] {
-            // SAFETY: the part is pinned on the host, and was checked to hold numbers as wide as `T`, or pairs of them.
-            unsafe { slice::from_raw_parts(part.address() as *const T, bytes / size_of::<T>()) }
-        }
-        CompressedRows { starts: elements(&self.0[0]), columns: elements(&self.0[1]), values: elements(&self.0[2]) }
+    /// # Safety
+    /// What the task names is live on the same device, and of the sizes that it describes.
+    unsafe fn run(&self, task: Task) -> Result<()> {
+        // SAFETY: the caller's promise, and the parts are pinned.
+        unsafe { self.device.call(&Routine::SparseAlgebra(SparseAlgebra { dtype: self.dtype, left: self.rows, task })) }
     }
-
-    fn on_gpu(&self) -> Rows {
-        let [starts, columns, values] = self.0.each_ref().map(|(part, _)| part.address());
-        let [len, entries] = [0, 1].map(|part| self.0[part].1 / size_of::<i32>());
-        Rows { starts, columns, values, height: len - 1, entries }
-    }
-}
-
-fn vectors(blocks: [(Block, usize); 3]) -> [Array; 3] {
-    blocks.map(|(block, len)| Array::from_block(block, &[len]))
 }
 
 impl Array {
-    /// The product, if the right matrix has `width` columns, or else the sum. A GPU gives `None` for long rows.
+    /// The product, if the right matrix has `width` columns, or else the sum. `None` if it has too many entries, or
+    /// rows that are too long for the device.
     pub fn sparse_combination(
         left: &[Array; 3],
         right: &[Array; 3],
@@ -58,49 +54,31 @@ impl Array {
     ) -> Result<Option<[Array; 3]>> {
         let (dtype, device, len) = (left[2].dtype(), left[2].device(), left[0].size());
         let (left, right) = (Parts::of(left, dtype, device)?, Parts::of(right, dtype, device)?);
-        if let Some(gpu) = device.gpu()? {
-            let counted = Block::uninitialised(device, DType::Int64, len)?;
-            for &lists in if width.is_some() { &LISTS_OF_PRODUCT[..] } else { &LISTS_OF_SUM } {
-                let job = Combination { dtype, left: left.on_gpu(), right: right.on_gpu(), lists };
-                // SAFETY: the parts are pinned on this GPU, and the block has just been made that long.
-                unsafe { job.count(gpu, counted.address) }?;
-                let Number::Integer(count @ ..=MOST_ENTRIES) = counted.element(len - 1)?.number() else { continue };
-                let (count, block) = (count as usize, |dtype, len| Block::uninitialised(device, dtype, len));
-                let [starts, columns, values] =
-                    [block(DType::Int32, len)?, block(DType::Int32, count)?, block(dtype, count)?];
-                // SAFETY: the blocks have just been made for what was counted.
-                unsafe { job.fill(gpu, counted.address, [starts.address, columns.address, values.address]) }?;
-                return Ok(Some(vectors([(starts, len), (columns, count), (values, count)])));
-            }
-            return Ok(None);
+        let block = |dtype, len| Block::uninitialised(device, dtype, len);
+        let (counted, tries) = (block(DType::Int64, len)?, if width.is_some() { usize::MAX } else { 1 });
+        for &merged_rows in device.traits().merged_rows.iter().take(tries) {
+            let with = Combination { right: right.rows, width, merged_rows, counted: counted.address };
+            // SAFETY: the right parts are pinned, and the block has just been made that long.
+            unsafe { left.run(Task::Count(with)) }?;
+            let Number::Integer(count @ ..=MOST_ENTRIES) = counted.element(len - 1)?.number() else { continue };
+            let count = count as usize;
+            let parts = [block(DType::Int32, len)?, block(DType::Int32, count)?, block(dtype, count)?];
+            // SAFETY: the blocks have just been made for what was counted.
+            unsafe { left.run(Task::Fill(with, parts.each_ref().map(|part| part.address))) }?;
+            return Ok(Some(parts.map(|part| {
+                let len = part.len;
+                Array::from_block(part, &[len])
+            })));
         }
-        let pair = SparsePair { left: left.rows(), right: right.rows(), width, is_complex: dtype.is_complex() };
-        let starts = Block::on_host(DType::Int32, len)?;
-        // SAFETY: the block has just been made that long.
-        let count = blocking::wait_for(|interrupt| unsafe { pair.count(starts.address, interrupt) })?;
-        if count > MOST_ENTRIES as usize {
-            bail!(Range, "{count} entries are too many");
-        }
-        let (columns, values) = (Block::on_host(DType::Int32, count)?, Block::on_host(dtype, count)?);
-        let addresses = [starts.address, columns.address, values.address];
-        // SAFETY: the blocks have just been made for what was counted.
-        blocking::wait_for(|interrupt| unsafe { pair.fill(addresses, interrupt) })?;
-        Ok(Some(vectors([(starts, len), (columns, count), (values, count)])))
+        Ok(None)
     }
 
     /// `count` elements that run down and to the right from a row and a column.
-    pub fn sparse_diagonal(matrix: &[Array; 3], [top, left]: [usize; 2], count: usize) -> Result<Array> {
-        let (dtype, device, line) = (matrix[2].dtype(), matrix[2].device(), [top, left, count]);
+    pub fn sparse_diagonal(matrix: &[Array; 3], corner: [usize; 2], count: usize) -> Result<Array> {
+        let (dtype, device) = (matrix[2].dtype(), matrix[2].device());
         let (parts, block) = (Parts::of(matrix, dtype, device)?, Block::uninitialised(device, dtype, count)?);
-        // SAFETY: the parts are pinned on this device, and the block has just been made for that many elements.
-        unsafe {
-            match device.gpu()? {
-                Some(gpu) => parts.on_gpu().diagonal(gpu, dtype, line, block.address),
-                None => blocking::wait_for(|interrupt| {
-                    cumo_cpu::sparse_diagonal(parts.rows(), line, dtype.is_complex(), block.address, interrupt)
-                }),
-            }
-        }?;
+        // SAFETY: the block has just been made for that many elements.
+        unsafe { parts.run(Task::Diagonal { corner, count, output: block.address }) }?;
         Ok(Array::from_block(block, &[count]))
     }
 
@@ -115,9 +93,14 @@ impl Array {
         let block = self.dup()?.into_block()?;
         let len = self.size() * dtype.size() / size_of::<f64>();
         let is_solved = blocking::wait_for(|_| {
-            // SAFETY: the block is our own, on the host, and holds this many floats.
-            let sides = unsafe { slice::from_raw_parts_mut(block.address as *mut f64, len) };
-            cumo_cpu::solve_sparse(parts.rows(), sides, dtype.is_complex())
+            // SAFETY: the parts are pinned on the host. The block is our own, there too, and holds this many floats.
+            let (rows, sides) = unsafe {
+                (
+                    cumo_cpu::compressed_rows(parts.rows, dtype),
+                    slice::from_raw_parts_mut(block.address as *mut f64, len),
+                )
+            };
+            cumo_cpu::solve_sparse(rows, sides, dtype.is_complex())
         })?;
         Ok(is_solved.then(|| Array::from_block(block, self.shape())))
     }

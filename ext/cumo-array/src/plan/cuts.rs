@@ -15,6 +15,8 @@ const MAX_REPEATED_OPS: usize = 8;
 const TOLERATED_DEMAND: f32 = 1.3;
 /// Computing this share of a value twice costs next to nothing.
 const GLANCE: f32 = 1.0 / 32.0;
+/// A million elements, which outgrow a processor's own cache.
+const LARGE_MAGNITUDE: u8 = 10;
 
 /// Why a value is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,6 +180,25 @@ impl<'a> Cuts<'a> {
             }
             _ => None,
         };
+        self.store_narrower(id);
+    }
+
+    /// Stores a conversion's operand in its place, where memory matters more than converting twice: in a large table
+    /// that is read at random, or for later work.
+    fn store_narrower(&mut self, id: Id) {
+        let entry = &self.outline.entries[id];
+        let [Edge { source, reading: Reading::Same, .. }] = entry.edges[..] else { return };
+        let is_looked_up = self.users[id].iter().any(|(_, edge)| edge.index_lists > 0);
+        if let Some(reason @ (Reason::UsedLater | Reason::Repeated)) = self.reasons[id]
+            && entry.widens
+            && entry.magnitude >= LARGE_MAGNITUDE
+            && (reason == Reason::UsedLater || is_looked_up)
+        {
+            self.reasons[id] = None;
+            if !self.is_stored(source) {
+                self.reasons[source] = Some(reason);
+            }
+        }
     }
 
     /// How many times over its users need it, if each of them is computed once and all in one kernel.

@@ -50,13 +50,15 @@ fn share_work(one: &Group, other: &Group) -> bool {
 fn join(cuts: &Cuts<'_>, earlier: &Group, later: &Group) -> Option<Group> {
     let (entries, results) = (&cuts.outline.entries, [&earlier.results[..], &later.results[..]].concat());
     let folds: Vec<Id> = results.iter().copied().filter(|&id| !cuts.is_elementwise(id)).collect();
-    let runs_alike = |&id: &Id| match (entries[id].kind, entries[folds[0]].kind) {
-        (Kind::Reduce { along, .. }, Kind::Reduce { along: first, .. }) => along == first,
+    let run_alike = |one: Id, other: Id| match (entries[one].kind, entries[other].kind) {
+        (Kind::Reduce { along, order, .. }, Kind::Reduce { along: its_along, order: its_order, .. }) => {
+            along == its_along && order.suits(its_order)
+        }
         _ => false,
     };
     let is_possible = results.iter().all(|&id| cuts.space_of(id) == cuts.space_of(results[0]))
         && folds.len() <= cumo_ir::MAX_FOLDS
-        && folds.iter().all(runs_alike)
+        && folds.iter().all(|&one| folds.iter().all(|&other| run_alike(one, other)))
         && later.body.loads.iter().all(|(source, _)| !folds.contains(source))
         && results.iter().all(|&id| cuts.admits(id, earlier.features, later.features));
     let body = is_possible.then(|| Body::of(cuts, &results))?;

@@ -3,6 +3,7 @@
 //! It holds no scalar, size or offset, only what those decide. Shapes and views appear as numbers, given out in the
 //! order in which the window meets them.
 
+use cumo_ir::Order;
 use smallvec::SmallVec;
 
 use crate::backend::Prices;
@@ -45,6 +46,8 @@ pub struct Entry {
     /// The steps that take halves to single precision and back.
     pub conversions: u8,
     pub generated: u8,
+    /// It only converts all of its operand to a wider dtype.
+    pub widens: bool,
     /// Each operand's offset is proportional to the flat position, so it can be computed in any shape and order.
     pub is_flat: bool,
     pub edges: SmallVec<[Edge; 2]>,
@@ -59,6 +62,7 @@ pub enum Kind {
     Roll,
     Reduce {
         along: u32,
+        order: Order,
         /// Set if it folds rows that are short enough for a kernel to use the results at once.
         rows: Option<u32>,
         /// The number of additions that it is better written out as, or 0.
@@ -130,6 +134,7 @@ impl Entry {
             scalars: 0,
             conversions: 0,
             generated: 0,
+            widens: false,
             is_flat: false,
             edges: SmallVec::new(),
         }

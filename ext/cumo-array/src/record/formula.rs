@@ -44,8 +44,17 @@ impl Array {
     }
 
     pub(crate) fn is_small_view(&self) -> bool {
-        let len = self.buffer.len;
-        self.size() < len / SMALL_VIEW_SHARE && len.saturating_mul(self.dtype().size()) >= pressure::NOTABLE_BYTES
+        let has_shortcut = self.device().finds_small(self.size()) && !self.device().finds_small(self.buffer.len);
+        self.is_small_share() && (self.has_notable_buffer() || has_shortcut)
+    }
+
+    pub(super) fn is_small_share(&self) -> bool {
+        self.size() < self.buffer.len / SMALL_VIEW_SHARE
+    }
+
+    /// Whether a copy of all that it views costs more than recording an op.
+    pub(super) fn has_notable_buffer(&self) -> bool {
+        self.buffer.len.saturating_mul(self.dtype().size()) >= pressure::NOTABLE_BYTES
     }
 }
 

@@ -56,10 +56,11 @@ impl Recipe {
         }
         let (buffer, is_whole) = (&target.buffer, target.view.is_whole(target.buffer.len));
         let mut content = buffer.content_to_change()?;
+        let most_small_writes = if target.has_notable_buffer() { MAX_SMALL_WRITES } else { 1 };
         if let Content::Recorded(node) = &*content
             && !is_whole
             && !node.is_traced()
-            && (node.small_writes.load(Relaxed) >= MAX_SMALL_WRITES || !run::fusion_is_on())
+            && (node.small_writes.load(Relaxed) >= most_small_writes || !run::fusion_is_on())
         {
             buffer.settle(&mut content)?;
         }
@@ -162,7 +163,7 @@ impl Recipe {
             self.formula.operands.push(used.node.clone());
         }
         let (formula, update) = self.update(base, target);
-        update.small_writes.store(if target.is_small_view() { small_writes.saturating_add(1) } else { 0 }, Relaxed);
+        update.small_writes.store(if target.is_small_share() { small_writes.saturating_add(1) } else { 0 }, Relaxed);
         formula.publish(update, formula.runs_at_once(target.buffer.len))
     }
 }

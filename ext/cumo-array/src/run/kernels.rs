@@ -57,6 +57,7 @@ impl Run<'_> {
             }
             self.window.items[id].block = Some(block);
         }
+        self.note_lone_output(kernel);
         if !is_at_edges() {
             kernel.members.iter().for_each(|&id| _ = self.window.work(id).0.set(Flag::Visited));
         }
@@ -74,6 +75,16 @@ impl Run<'_> {
         }
     }
 
+    /// A write is left out, since it could not run in place while it is being recorded.
+    fn note_lone_output(&self, kernel: &Kernel) {
+        let [(id, _)] = kernel.outputs[..] else { return };
+        let (node, expression) = self.window.work(id);
+        let is_write = matches!(expression.primitive, Primitive::Update { .. });
+        if !is_write && !kernel.is_epilogue && !self.window.items[id].is_root {
+            node.note_stored_alone();
+        }
+    }
+
     pub fn lowering<'a>(&'a self, shape: &[usize], kernel: &'a Kernel) -> Lowering<'a> {
         Lowering::over(shape, &self.window, self.outline, self.plan, kernel)
     }
@@ -82,6 +93,7 @@ impl Run<'_> {
     fn keeps_recipe(&self, id: Id, kernel: &Kernel) -> bool {
         let (node, expression) = self.window.work(id);
         let is_eligible = self.outline.may_fuse
+            && !self.window.items[id].is_kept
             && node.bytes() >= LEAST_TRANSIENT_BYTES
             && expression.primitive.is_repeatable(node.device)
             && (self.target == Target::New || !self.window.items[id].is_root);
@@ -100,7 +112,7 @@ impl Run<'_> {
     /// Frees dead blocks before one of some size is allocated.
     pub fn make_room(&self, id: Id) {
         if self.window.work(id).0.bytes() >= pressure::NOTABLE_BYTES {
-            registry::evict_dead();
+            registry::evict_some_dead();
         }
     }
 

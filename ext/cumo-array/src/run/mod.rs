@@ -11,6 +11,7 @@ mod kernels;
 mod lowering;
 mod outlining;
 mod readings;
+mod replay;
 mod updates;
 mod window;
 
@@ -23,7 +24,7 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use ahead::keep_busy;
 pub use bands::{End, end_of_chain};
 pub use budget::{fusion_is_on, set_fusion};
-use cumo_ir::{Result, bail, blocking};
+use cumo_ir::{Result, blocking};
 pub use edges::set_at_edges;
 pub use explain::explain;
 use kernels::Run;
@@ -31,7 +32,7 @@ use smallvec::SmallVec;
 use updates::Target;
 use window::Window;
 
-use crate::graph::{Fate, Flag, Node, Site, State, registry};
+use crate::graph::{Fate, Flag, Habit, Node, Site, State, registry};
 use crate::plan;
 use crate::storage::Block;
 
@@ -42,8 +43,6 @@ const MAX_DEPTHS: Range<u32> = 112..240;
 const NEWEST_NODES: usize = 32;
 /// So many wide products wait for a user that makes their rows short. One kernel might otherwise need all at once.
 const MAX_WIDE_PRODUCTS: usize = 2;
-/// A replay of this many values that may still have arrays is worth a collection, to learn which do.
-const MANY_EVICTED: usize = 4;
 
 /// The nodes before this serial were there when a window of some size last ran.
 static LAST_RUN: AtomicU64 = AtomicU64::new(0);
@@ -79,6 +78,9 @@ pub unsafe fn write(update: &Arc<Node>, may_move: bool) -> Result<Arc<Block>> {
 
 /// Runs some of the work behind a new node, if there is too much of it or if it keeps too much memory alive.
 pub fn limit(node: &Arc<Node>, site: Site, operands: &[Arc<Node>]) -> Result<()> {
+    if let Some(window) = ahead::early_work(node, site) {
+        return run(window, Target::New, 0).map(drop);
+    }
     // A total that a loop adds to, but never reads, would otherwise keep many rounds' arrays from being reused.
     let was_passed_over = |operand: &Arc<Node>| {
         operand.serial < LAST_RUN.load(Relaxed)
@@ -102,11 +104,17 @@ pub fn limit(node: &Arc<Node>, site: Site, operands: &[Arc<Node>]) -> Result<()>
         _ if window.wide_products() > MAX_WIDE_PRODUCTS => (Target::New, 0),
         _ if window.wide_products() > 0 && !is_deep => return Ok(()),
         [_, permanent] if permanent > allowed => (Target::Permanent, 0),
-        [transient, _] if lags && transient >= node.bytes() => (Target::New, 0),
+        [transient, _] if lags && transient >= node.bytes() => {
+            site.note(Habit::Lagging);
+            (Target::New, 0)
+        }
         // The node itself is often just the start of a formula.
         [transient, permanent] if transient + permanent > allowed => (Target::New, 1),
         // Some of the chain may have run since its depth was counted.
-        _ if is_deep && measure_depths(&window) >= MAX_DEPTHS.start => (Target::New, NEWEST_NODES),
+        _ if is_deep && measure_depths(&window) >= MAX_DEPTHS.start => {
+            // Small ops are recorded only while an operand is pending, so such a chain would keep itself going.
+            (Target::New, if window.is_small() { 0 } else { NEWEST_NODES })
+        }
         _ => return Ok(()),
     };
     run(with_siblings(window, slice::from_ref(node)), target, spared).map(drop)
@@ -149,8 +157,11 @@ fn with_siblings(window: Window, nodes: &[Arc<Node>]) -> Window {
 
 /// Runs all of a window, or the kernels that leave its newest nodes alone.
 fn run(window: Window, target: Target, spared: usize) -> Result<Window> {
-    prepare_replay(&window)?;
-    let window = bands::run_chains(window)?;
+    let mut window = bands::run_chains(window)?;
+    let has_replayed = window.is_replay();
+    if has_replayed {
+        window.keep_needed_values()?;
+    }
     let mut outline = window.outline(fusion_is_on(), target);
     outline.may_fuse = outline.may_fuse && budget::allows_fusing(&window, &outline)?;
     let plan = plan::for_outline(&outline);
@@ -162,7 +173,7 @@ fn run(window: Window, target: Target, spared: usize) -> Result<Window> {
     if !window.device.finds_small(cost) {
         LAST_RUN.store(Node::next_serial(), Relaxed);
     }
-    let has_replayed = window.pending().any(|(node, _)| node.is(Flag::Evicted));
+    ahead::note_work();
     let mut run = Run { window, outline: &outline, plan: &plan, target };
     let mut kernels = plan::launches(&plan.kernels[..count]);
     if is_long {
@@ -177,15 +188,6 @@ fn run(window: Window, target: Target, spared: usize) -> Result<Window> {
     }
     registry::checkpoint_if_due(has_replayed);
     Ok(run.window)
-}
-
-/// Otherwise a kept history that is read from its end would be computed again for each of its values.
-fn prepare_replay(window: &Window) -> Result<()> {
-    let evicted = window.pending().map(|(node, _)| node).filter(|node| node.is(Flag::Evicted) && node.has_array());
-    if evicted.filter(|node| !node.has_been_through_collection()).count() >= MANY_EVICTED {
-        bail!(WantsCollection, "many values have to be computed again");
-    }
-    Ok(())
 }
 
 fn note_spared(window: &Window) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use cumo_ir::{Extents, Layout, MAX_ACCESSES, MAX_ORDERED_SUM, Reduction};
+use cumo_ir::{Extents, Layout, MAX_ACCESSES, MAX_ORDERED_SUM, Order, Reduction};
 use smallvec::SmallVec;
 
 use super::edges::is_at_edges;
@@ -94,10 +94,11 @@ impl Outliner<'_> {
             scalars: count(|input| matches!(input, Value::Scalar(_))),
             conversions: expression.conversions(node.dtype),
             generated: count(|input| matches!(input, Value::Coordinates(_) | Value::Random(_))),
+            widens: matches!((primitive, &inputs[..]), (Primitive::Cast, [input]) if input.dtype().bits() < node.dtype.bits()),
             is_flat: matches!(primitive, Primitive::Map { .. } | Primitive::Cast),
             ..Entry::stored(item.future(), node.dtype.bits() as u8)
         };
-        entry.kind = self.kind(node, primitive, entry.space);
+        entry.kind = self.kind(node, expression, entry.space);
         if let Kind::Update { box_divisor, .. } = &mut entry.kind {
             let base = self.window.source_of(&inputs[1]).and_then(|base| self.window.items[base].pending());
             let is_reshaped = base.is_some_and(|(base, _)| base.shape != node.shape);
@@ -172,8 +173,8 @@ impl Outliner<'_> {
         self.views.of([space as usize].into_iter().chain(words(layout)).chain(lists))
     }
 
-    fn kind(&mut self, node: &Node, primitive: &Primitive, space: u32) -> Kind {
-        match primitive {
+    fn kind(&mut self, node: &Node, expression: &Expression, space: u32) -> Kind {
+        match &expression.primitive {
             Primitive::Map { .. } | Primitive::Cast => Kind::Map,
             Primitive::Extract => Kind::Extract,
             Primitive::Roll { .. } => Kind::Roll,
@@ -186,6 +187,7 @@ impl Outliner<'_> {
                     fold.reduction == Reduction::Sum && !fold.skip_nan && extents.along <= MAX_ORDERED_SUM;
                 Kind::Reduce {
                     along: self.views.of([0, 0, along.start, along.end]),
+                    order: Order::of(expression.inputs[0].dtype()),
                     rows: (has_rows && !fold.reduction.gives_position())
                         .then(|| self.views.of([0, space as usize, extents.outer])),
                     terms: if is_short_sum && node.size() >= LEAST_UNROLLED_RESULTS { extents.along as u8 } else { 0 },

@@ -25,6 +25,8 @@ pub struct Item {
     /// The users in the window that are counted among those waiting for it.
     waiting_here: usize,
     pub is_root: bool,
+    /// It is being computed again, and is to be stored for good.
+    pub is_kept: bool,
 }
 
 pub struct Window {
@@ -64,7 +66,7 @@ impl Item {
 
     pub fn future(&self) -> Future {
         match &self.node {
-            _ if self.is_root => Future::Wanted,
+            _ if self.is_root || self.is_kept => Future::Wanted,
             None => Future::Likely,
             Some(node) if node.waiting_users() > self.waiting_here => Future::Likely,
             Some(node) => match node.fate() {
@@ -168,6 +170,12 @@ impl Window {
         candidates.into_iter().enumerate().filter(is_sibling).map(|(_, node)| node).collect()
     }
 
+    /// Whether its newest half is work that would not have been recorded on stored operands.
+    pub fn is_small(&self) -> bool {
+        let mut newest = self.items[self.items.len() / 2..].iter().filter_map(Item::pending);
+        newest.all(|(node, own)| self.device.finds_small(own.primitive.space(&node.shape).iter().product()))
+    }
+
     /// A rough measure of the time for all of it, in additions.
     pub fn cost(&self) -> usize {
         let cost = |(node, expression): (&Arc<Node>, &Expression)| match &expression.primitive {
@@ -180,12 +188,17 @@ impl Window {
     }
 
     /// The bytes of the stored values that nothing needs but pending work: those that can be computed again, and the rest.
+    /// Of one that other work waits for too, only its own share counts.
     pub fn hoarded_bytes(&self) -> [usize; 2] {
         let mut bytes = [0; 2];
         for (item, block) in self.items.iter().filter_map(|item| Some((item, item.block.as_ref()?))) {
+            let share = |node: &Node| match node.waiting_users() {
+                users if users > item.waiting_here => block.bytes / users * item.waiting_here,
+                _ => block.bytes,
+            };
             match &item.node {
                 Some(node) if node.is_transient() => {
-                    bytes[0] += if node.fate() == Fate::Dead { block.bytes } else { 0 }
+                    bytes[0] += if node.fate() == Fate::Dead { share(node) } else { 0 }
                 }
                 Some(node) if node.has_array() => {}
                 _ => bytes[1] += if block.is_orphan() { block.bytes } else { 0 },

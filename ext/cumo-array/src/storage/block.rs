@@ -186,14 +186,24 @@ impl Block {
 
     /// Copies bytes to the host, from the `first` on.
     pub fn read(&self, first: usize, target: &mut [MaybeUninit<u8>]) -> Result<()> {
+        self.read_during(first, target, &|| ())
+    }
+
+    fn read_during(&self, first: usize, target: &mut [MaybeUninit<u8>], meanwhile: &dyn Fn()) -> Result<()> {
         assert!(first.checked_add(target.len()).is_some_and(|end| end <= self.bytes));
         let (source, start) = (self.address + first as Address, target.as_mut_ptr().cast());
         // SAFETY: the bytes lie in the block, and the target has room for them.
-        unsafe { self.device.backend()?.download(source, start, target.len()) }
+        unsafe { self.device.backend()?.download(source, start, target.len(), meanwhile) }
     }
 
     #[inline(always)]
     pub fn element(&self, offset: usize) -> Result<Scalar> {
+        self.element_during(offset, &|| ())
+    }
+
+    /// If the element has to be fetched, `meanwhile` may give the device more work.
+    #[inline(always)]
+    pub fn element_during(&self, offset: usize, meanwhile: &dyn Fn()) -> Result<Scalar> {
         assert!(offset < self.len);
         let (size, is_bit) = (self.dtype.size(), self.dtype == DType::Bit);
         let first = if is_bit { offset / 8 } else { offset * size };
@@ -201,7 +211,7 @@ impl Block {
         let start = if self.device.is_host() {
             (self.address as *const u8).wrapping_add(first)
         } else {
-            self.read(first, &mut fetched[..size]).map(|()| fetched.as_ptr().cast())?
+            self.read_during(first, &mut fetched[..size], meanwhile).map(|()| fetched.as_ptr().cast())?
         };
         // SAFETY: the element's bytes are there.
         let bytes = unsafe { std::slice::from_raw_parts(start, size) };

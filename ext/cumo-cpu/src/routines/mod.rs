@@ -11,10 +11,12 @@ mod search;
 mod solve;
 mod sort;
 mod sparse;
+mod sparse_algebra;
 
 use cumo_ir::Result;
 use cumo_ir::interrupt::Interrupt;
 use cumo_ir::routines::Routine;
+pub use sparse_algebra::compressed_rows;
 
 use crate::threads;
 
@@ -35,6 +37,7 @@ pub unsafe fn call(routine: &Routine, interrupt: &Interrupt) -> Result<()> {
             Routine::Filter(job) => filter::run(job, threads, interrupt),
             Routine::Fft(fft) => fft::run(fft, threads, interrupt),
             Routine::SparseProduct(product) => sparse::run(product, threads, interrupt),
+            Routine::SparseAlgebra(job) => sparse_algebra::run(job, threads, interrupt),
             Routine::Gemm(gemm) if gemm.alpha.dtype().is_half() => half_gemm::run(gemm, threads, interrupt),
             Routine::Gemm(gemm) => gemm::run(gemm, threads, interrupt),
         }

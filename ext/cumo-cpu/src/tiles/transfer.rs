@@ -4,7 +4,7 @@
 
 use std::ptr;
 
-use cumo_ir::DType;
+use cumo_ir::{Address, DType};
 
 use super::transposition::{self, Rows};
 use super::walk::{Run, Sheet, Walk};
@@ -28,6 +28,26 @@ macro_rules! with_width {
             })+
         }
     };
+}
+
+/// Evenly spaced elements. The step counts in elements.
+#[derive(Clone, Copy)]
+pub struct Line {
+    pub start: Address,
+    pub step: isize,
+}
+
+impl Line {
+    pub fn dense(start: Address) -> Line {
+        Line { start, step: 1 }
+    }
+
+    /// # Safety
+    /// Both hold `len` elements of the dtype, which is not Bit, and are apart.
+    pub unsafe fn copy_to(self, target: Line, dtype: DType, len: usize) {
+        // SAFETY: the caller's promise.
+        with_width!(dtype, T => unsafe { copy::<T>(self.start as _, self.step, target.start as _, target.step, len) })
+    }
 }
 
 /// # Safety

@@ -1,15 +1,17 @@
 //! Plans for folds. Whatever decides the order of an inexact fold follows from the extents alone.
 
-use cumo_ir::{Extents, MAX_ORDERED_SUM, MAX_SHORT_ROW, Program, Reduced, Reduction, Step, StepKind};
+use cumo_ir::{Extents, MAX_ORDERED_SUM, MAX_SHORT_ROW, Order, Program, Reduced, Reduction, Step, StepKind};
 
 use super::design::{BLOCK_THREADS, Design, SMALL_SIZE, Shape, Skeleton, is_heavy};
 use super::holding::{PACKS_PER_THREAD, held_bytes};
 use super::launch::{Launch, Plan};
 use super::maps;
-use crate::runtime::TICKETS;
+use crate::runtime::{TICKETS, WARP};
 
-/// The pack of every inexact fold, so that folds of any dtypes can share a kernel.
+/// The pack of inexact folds.
 const PACK: usize = 4;
+/// That of wide ones along rows that are too long to be fold steps. A stencil before the fold then ran a tenth faster.
+const WIDE_PACK: usize = 2;
 /// Long folds are cut into segments until there are this many blocks: four waves on an H100.
 const ENOUGH_BLOCKS: usize = TICKETS;
 /// No state of one fold is larger.
@@ -34,7 +36,6 @@ const HELD_ROW_COST: usize = 700;
 
 /// So few rows leave the GPU idle, and the time is that of one thread's work.
 const FEW_SHORT_ROWS: usize = 64;
-const WARP: usize = 32;
 /// Up to this size a second round of blocks would take longer than reading 16 columns to a block does.
 const SHORT_SIZE: usize = 1 << 22;
 
@@ -92,12 +93,16 @@ pub fn plan(program: &Program, outputs: &[Reduced]) -> Plan {
 
 fn along_rows(program: &Program, extents: Extents, outputs: &[Reduced]) -> Plan {
     let Extents { outer, along, .. } = extents;
-    let (is_small, is_exact) =
-        (program.size() <= SMALL_SIZE, outputs.iter().all(|output| !program.dtype_of(output.fold.value).is_inexact()));
-    let pack = if is_exact && along > MAX_SHORT_ROW { maps::pack_len(program).max(PACK) } else { PACK };
+    let folded = || outputs.iter().map(|output| program.dtype_of(output.fold.value));
+    let (is_small, is_exact) = (program.size() <= SMALL_SIZE, folded().all(|dtype| !dtype.is_inexact()));
+    let pack = match () {
+        _ if is_exact && along > MAX_SHORT_ROW => maps::pack_len(program).max(PACK),
+        _ if !extents.allow_fold_steps() && folded().any(|dtype| Order::of(dtype) == Order::Wide) => WIDE_PACK,
+        _ => PACK,
+    };
     let (group, mut launch) = (group_for(extents, pack), Launch::over(extents));
     if !extents.allow_fold_steps() {
-        let stride = group * pack * PACKS_PER_THREAD;
+        let stride = group * pack.max(PACK) * PACKS_PER_THREAD;
         launch.segment_len = along.div_ceil(stride).div_ceil((ENOUGH_BLOCKS / outer).max(1)) * stride;
         launch.segments = along.div_ceil(launch.segment_len);
     }

@@ -16,16 +16,19 @@ KERNEL(THREADS) count(const Value *values, u64 size, u64 len, u64 bins, Count *c
     if (seen[bin] > 0) atomicAdd(counts + first / len * bins + bin, (Count)seen[bin]);
 }
 
-// A warp adds up the weights of one bin, which a stable sort has brought together, so no float is added atomically.
-KERNEL(THREADS) weigh(const Weight *weights, const u64 *order, const Count *ends, u64 results, u64 len, u64 bins, Weight *sums) {
-  const u64 result = ((u64)blockIdx.x * THREADS + threadIdx.x) / WARP;
-  if (result >= results) return;
-  const Weight *row = weights + result / bins * len;
-  double sum = 0;
-  for (u64 at = (result == 0 ? 0 : ends[result - 1]) + threadIdx.x % WARP; at < ends[result]; at += WARP) sum += row[order[at]];
-  EACH(round, 5) sum += from_partner(sum, 1 << round);
-  if (threadIdx.x % WARP == 0) sums[result] = sum;
+// Where each value's bin lies among those of all rows.
+KERNEL(THREADS) place(const Value *values, u64 size, u64 len, u64 bins, u64 *places) {
+  const u64 at = (u64)blockIdx.x * THREADS + threadIdx.x;
+  if (at < size) places[at] = at / len * bins + values[at];
 }
+
+template <class From, class To> DEVICE void convert(const From *from, u64 size, To *to) {
+  const u64 at = (u64)blockIdx.x * THREADS + threadIdx.x;
+  if (at < size) to[at] = from[at];
+}
+
+KERNEL(THREADS) widen(const Weight *weights, u64 size, double *doubles) { convert(weights, size, doubles); }
+KERNEL(THREADS) narrow(const double *doubles, u64 size, Weight *sums) { convert(doubles, size, sums); }
 
 constexpr int WARP_BINS = 768, WARPS = THREADS / WARP;
 

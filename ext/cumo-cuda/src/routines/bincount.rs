@@ -1,11 +1,11 @@
 //! Counting or weighing the occurrences of small integers.
 
-use cumo_ir::routines::{Bincount, Sort};
-use cumo_ir::{Address, DType, Reduction, Result};
+use cumo_ir::routines::{Bincount, Merge, Scatter};
+use cumo_ir::{Address, DType, Result};
 
-use super::{Source, THREADS, sort};
-use crate::Gpu;
+use super::{Source, THREADS, WARP, grid, scatter};
 use crate::runtime::Grid;
+use crate::{Gpu, Memory};
 
 /// As in `bincount.cuh`.
 const PER_THREAD: usize = 32;
@@ -13,28 +13,23 @@ const WARP_BINS: usize = 768;
 /// The most blocks that share a row. It is fixed, so that the bits are the same on every GPU.
 const MAX_PARTS: usize = 512;
 
-fn count_type(job: &Bincount) -> DType {
-    if job.weights.is_some() { DType::UInt64 } else { job.dtype }
-}
-
 pub(super) fn source(job: &Bincount) -> Source<3> {
-    let weight = if job.weights.is_some() { job.dtype } else { DType::SFloat };
+    let (count, weight) = if job.weights.is_some() { (DType::UInt32, job.dtype) } else { (job.dtype, DType::SFloat) };
     Source {
         name: "bincount",
         text: include_str!("bincount.cuh"),
-        types: [("Value", job.values_dtype), ("Count", count_type(job)), ("Weight", weight)],
+        types: [("Value", job.values_dtype), ("Count", count), ("Weight", weight)],
     }
 }
 
 /// # Safety
-/// As for [`Gpu::call`]; `counts` has room for a count for each bin of each row.
-unsafe fn count(gpu: &'static Gpu, job: &Bincount, counts: Address) -> Result<()> {
+/// As for [`Gpu::call`].
+unsafe fn count(gpu: &'static Gpu, job: &Bincount) -> Result<()> {
     let (kernel, size) = (source(job).kernel(gpu, "count")?, job.rows * job.len);
     // SAFETY: the caller's promise.
     unsafe {
-        gpu.zero(counts, job.rows * job.bins * count_type(job).size())?;
-        let grid = Grid::linear(size.div_ceil(THREADS * PER_THREAD), THREADS as u32);
-        gpu.launch(kernel, grid, &[&job.values, &size, &job.len, &job.bins, &counts])
+        gpu.zero(job.output, job.rows * job.bins * job.dtype.size())?;
+        gpu.launch(kernel, grid(size.div_ceil(PER_THREAD)), &[&job.values, &size, &job.len, &job.bins, &job.output])
     }
 }
 
@@ -46,10 +41,49 @@ unsafe fn weigh_few_bins(gpu: &'static Gpu, job: &Bincount, weights: Address) ->
     let partials = gpu.allocate(results * parts * size_of::<f64>())?;
     // SAFETY: the caller's promise; there is room for each part of each result.
     unsafe {
-        let grid = Grid::linear(job.rows * parts, THREADS as u32);
-        gpu.launch(weigh, grid, &[&job.values, &weights, &job.len, &parts, &job.bins, &partials.address()])?;
-        let grid = Grid::linear(results.div_ceil(THREADS / 32), THREADS as u32);
-        gpu.launch(add, grid, &[&partials.address(), &results, &parts, &job.output])
+        let blocks = Grid::linear(job.rows * parts, THREADS as u32);
+        gpu.launch(weigh, blocks, &[&job.values, &weights, &job.len, &parts, &job.bins, &partials.address()])?;
+        gpu.launch(add, grid(results * WARP), &[&partials.address(), &results, &parts, &job.output])
+    }
+}
+
+/// One scatter in double precision, for all rows.
+///
+/// # Safety
+/// As for [`Gpu::call`].
+unsafe fn weigh_many_bins(gpu: &'static Gpu, job: &Bincount, weights: Address) -> Result<()> {
+    let (count, bins) = (job.rows * job.len, job.rows * job.bins);
+    let words = |is_needed: bool, len: usize| is_needed.then(|| gpu.allocate(len * size_of::<u64>())).transpose();
+    let is_single = job.dtype == DType::SFloat;
+    let is_list = job.rows == 1 && matches!(job.values_dtype, DType::Int32 | DType::Int64);
+    let blocks = [words(!is_list, count)?, words(is_single, count)?, words(is_single, bins)?];
+    let [places, doubles, sums] = blocks.each_ref().map(|block| block.as_ref().map(Memory::address));
+    let output = sums.unwrap_or(job.output);
+    let scatter = Scatter {
+        dtype: DType::DFloat,
+        merge: Merge::Sum,
+        outer: 1,
+        bins,
+        count,
+        inner: 1,
+        base: output,
+        positions: places.unwrap_or(job.values),
+        positions_dtype: if is_list { job.values_dtype } else { DType::Int64 },
+        values: doubles.unwrap_or(weights),
+        output,
+    };
+    let kernel = |name| source(job).kernel(gpu, name);
+    // SAFETY: the caller's promise; each block has just been sized for its use.
+    unsafe {
+        if let Some(places) = places {
+            gpu.launch(kernel("place")?, grid(count), &[&job.values, &count, &job.len, &job.bins, &places])?;
+        }
+        if let Some(doubles) = doubles {
+            gpu.launch(kernel("widen")?, grid(count), &[&weights, &count, &doubles])?;
+        }
+        gpu.zero(output, bins * size_of::<f64>())?;
+        scatter::run(gpu, &scatter)?;
+        sums.map_or(Ok(()), |sums| gpu.launch(kernel("narrow")?, grid(bins), &[&sums, &bins, &job.output]))
     }
 }
 
@@ -57,32 +91,11 @@ unsafe fn weigh_few_bins(gpu: &'static Gpu, job: &Bincount, weights: Address) ->
 /// As for [`Gpu::call`].
 pub unsafe fn run(gpu: &'static Gpu, job: &Bincount) -> Result<()> {
     // SAFETY: the caller's promise.
-    let Some(weights) = job.weights else { return unsafe { count(gpu, job, job.output) } };
-    let Bincount { rows, len, bins, values, .. } = *job;
-    if bins <= WARP_BINS && len >= THREADS {
-        // SAFETY: the caller's promise.
-        return unsafe { weigh_few_bins(gpu, job, weights) };
-    }
-    let words = |count: usize| gpu.allocate(count.saturating_mul(size_of::<u64>()));
-    let (results, kernel) = (rows * bins, source(job).kernel(gpu, "weigh")?);
-    let (counts, ends, order) = (words(results)?, words(results)?, words(rows * len)?);
-    // SAFETY: the caller's promise; the three blocks have just been sized for this.
     unsafe {
-        count(gpu, job, counts.address())?;
-        gpu.scan_dense(DType::UInt64, Reduction::Sum, [1, results, 1], counts.address(), ends.address())?;
-        sort::run(
-            gpu,
-            &Sort {
-                dtype: job.values_dtype,
-                rows,
-                len,
-                input: values,
-                output: order.address(),
-                positions: Some(DType::Int64),
-                ordered: [0, len],
-            },
-        )?;
-        let grid = Grid::linear(results.div_ceil(THREADS / 32), THREADS as u32);
-        gpu.launch(kernel, grid, &[&weights, &order.address(), &ends.address(), &results, &len, &bins, &job.output])
+        match job.weights {
+            None => count(gpu, job),
+            Some(weights) if job.bins <= WARP_BINS && job.len >= THREADS => weigh_few_bins(gpu, job, weights),
+            Some(weights) => weigh_many_bins(gpu, job, weights),
+        }
     }
 }

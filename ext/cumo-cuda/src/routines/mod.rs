@@ -12,7 +12,7 @@ mod small_gemm;
 mod solve;
 mod sort;
 mod sparse;
-pub mod sparse_algebra;
+mod sparse_algebra;
 
 use cumo_ir::routines::Routine;
 use cumo_ir::{DType, Result};
@@ -26,10 +26,13 @@ pub use solve::{CUSOLVER, has_eig};
 
 use crate::Gpu;
 use crate::programs::{HALF_TYPES, type_name};
-use crate::runtime::Kernel;
+use crate::runtime::{Grid, Kernel, WARP};
 
 const THREADS: usize = 256;
-const WARP: usize = 32;
+
+fn grid(threads: usize) -> Grid {
+    Grid::linear(threads.div_ceil(THREADS), THREADS as u32)
+}
 
 /// # Safety
 /// As for [`Gpu::call`].
@@ -47,6 +50,7 @@ pub(crate) unsafe fn call(gpu: &'static Gpu, routine: &Routine) -> Result<()> {
             Routine::Filter(job) => filter::run(gpu, job),
             Routine::Fft(fft) => gpu.without_queue(|| fft::run(gpu, fft)),
             Routine::SparseProduct(product) => sparse::run(gpu, product),
+            Routine::SparseAlgebra(job) => sparse_algebra::run(gpu, job),
             Routine::Gemm(gemm) if small_gemm::suits(gemm) => small_gemm::run(gpu, gemm),
             Routine::Gemm(gemm) => gemm::run(gpu, gemm),
         }
@@ -103,6 +107,7 @@ pub fn source_of(routine: &Routine) -> Option<String> {
         Routine::Sort(job) => Some(sort::source(job).text()),
         Routine::Bincount(job) => Some(bincount::source(job).text()),
         Routine::SparseProduct(job) => Some(sparse::source(job).text()),
+        Routine::SparseAlgebra(job) => Some(sparse_algebra::source(job).text_with(&sparse_algebra::constants(job))),
         Routine::Batch(job) => Some(batch::source(job).text_with(&batch::constants(job))),
         Routine::Scatter(job) => Some(scatter::source(job).text_with(&scatter::constants(job))),
         Routine::Filter(job) => Some(filter::source(job).text_with(&filter::constants(job))),

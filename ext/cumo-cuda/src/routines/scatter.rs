@@ -7,7 +7,7 @@ use cumo_ir::routines::{Merge, Scatter};
 use cumo_ir::{Address, DType, Result};
 
 use super::sort::{self, Cargo, Radix};
-use super::{Source, THREADS, WARP};
+use super::{Source, WARP, grid};
 use crate::Gpu;
 use crate::runtime::{Argument, Grid, Kernel};
 
@@ -61,10 +61,6 @@ fn kernel(gpu: &Gpu, job: &Scatter, name: &str) -> Result<&'static Kernel> {
     source(job).kernel_with(gpu, name, &constants(job))
 }
 
-fn grid(threads: usize) -> Grid {
-    Grid::linear(threads.div_ceil(THREADS), THREADS as u32)
-}
-
 /// The warps that would look through the positions, if that costs less than the launches and the passes of other ways.
 fn looking_warps(job: &Scatter) -> Option<usize> {
     let (places, warps) = (job.outer * job.bins * job.inner, job.outer * job.bins * job.inner.div_ceil(STRETCH));
@@ -75,7 +71,7 @@ fn looking_warps(job: &Scatter) -> Option<usize> {
 }
 
 /// # Safety
-/// As for [`Gpu::call`].
+/// As for [`Gpu::call`], but the output may be the base.
 pub unsafe fn run(gpu: &'static Gpu, job: &Scatter) -> Result<()> {
     let Scatter { outer, bins, count, inner, base, positions, values, output, .. } = *job;
     let (all, places) = (outer * count * inner, outer * bins * inner);
@@ -85,9 +81,10 @@ pub unsafe fn run(gpu: &'static Gpu, job: &Scatter) -> Result<()> {
         // SAFETY: the caller's promise; the sizes are `Sizes` of `scatter.cuh`, and each block is sized for its use.
         unsafe { gpu.launch(kernel(gpu, job, name)?, grid, arguments) }
     };
+    // SAFETY: the caller's promise.
+    let copy_base = || if base == output { Ok(()) } else { unsafe { gpu.copy(base, output, bytes) } };
     if is_orderless && job.dtype.size() >= 4 {
-        // SAFETY: the caller's promise.
-        unsafe { gpu.copy(base, output, bytes) }?;
+        copy_base()?;
         launch("merge_atomically", grid(all), &[&sizes, &positions, &values, &output])
     } else if let Some(warps) = looking_warps(job) {
         launch("merge_by_looking", grid(warps * WARP), &[&sizes, &base, &positions, &values, &output])
@@ -106,7 +103,7 @@ pub unsafe fn run(gpu: &'static Gpu, job: &Scatter) -> Result<()> {
         launch("add_parts", grid(places * WARP), &[&places, &copies, &base, &parts.address(), &output])
     } else {
         // SAFETY: the caller's promise.
-        unsafe { gpu.copy(base, output, bytes).and_then(|()| merge_sorted(gpu, job)) }
+        copy_base().and_then(|()| unsafe { merge_sorted(gpu, job) })
     }
 }
 

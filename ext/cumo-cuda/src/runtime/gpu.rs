@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
 use cumo_ir::interrupt::{Interrupt, NEVER};
-use cumo_ir::{Address, Result, bail};
+use cumo_ir::{Address, Result, bail, blocking};
 
 use super::compiler::{self, Compiler, NVRTC};
 use super::disk_cache::DiskCache;
 use super::driver::{self, DRIVER, Properties, check};
 use super::kernel::{Kernel, Module};
+use super::mailbox::Mailbox;
 use super::pool::{self, Pool};
 use super::queue::Queue;
 use super::streams::Event;
@@ -28,6 +29,8 @@ pub(crate) const TICKETS: usize = 4096;
 /// A wait spins this long before it starts to sleep, which costs some 60 µs of lateness.
 const SPIN: Duration = Duration::from_millis(5);
 const NAP: Duration = Duration::from_micros(50);
+/// A wait that takes longer than this lets other threads of the host program run.
+const LONG_WAIT: Duration = Duration::from_millis(2);
 
 /// One GPU, with its context, stream, memory pool and kernels. All work on it runs in the order it was asked for.
 pub struct Gpu {
@@ -44,6 +47,7 @@ pub struct Gpu {
     pub(crate) cudnn: Mutex<Option<Session>>,
     pub(super) pool: Mutex<Pool>,
     pub(super) staging: Staging,
+    pub(super) mailbox: Mailbox,
     pub(super) modules: Mutex<HashMap<String, &'static Module>>,
     pub(super) queue: Queue,
     /// Null or a `&'static Kernel`. A fault surfaces in a later call, and this is the likeliest culprit.
@@ -66,6 +70,20 @@ pub(super) fn poll(interrupt: &Interrupt, is_done: impl Fn() -> Result<bool>) ->
         if start.elapsed() > SPIN {
             interrupt.check()?;
             thread::sleep(NAP);
+        }
+    }
+    Ok(())
+}
+
+/// Spins for a short while, and then leaves the rest to `wait`. So it may fail with `WouldBlock`.
+pub(super) fn wait_politely(
+    mut is_done: impl FnMut() -> Result<bool>,
+    wait: impl FnOnce(&Interrupt) -> Result<()>,
+) -> Result<()> {
+    let start = Instant::now();
+    while !is_done()? {
+        if start.elapsed() > LONG_WAIT {
+            return blocking::wait_for(wait);
         }
     }
     Ok(())
@@ -111,7 +129,7 @@ impl Gpu {
         let pool = Pool::new(properties.total_memory, pool::limit_from_environment()?);
         let (mut context, mut stream, mut tickets) = (ptr::null_mut(), ptr::null_mut(), 0);
         // SAFETY: the device exists, the pointers are to locals, and the context is current for the calls that need it.
-        let staging = unsafe {
+        let (staging, mailbox) = unsafe {
             check(
                 sys::cuDevicePrimaryCtxRetain(&mut context, properties.device),
                 format_args!("opening GPU {ordinal}"),
@@ -123,7 +141,7 @@ impl Gpu {
             )?;
             check(sys::cuMemAlloc_v2(&mut tickets, TICKETS * size_of::<u32>()), "cuMemAlloc")?;
             check(sys::cuMemsetD8Async(tickets, 0, TICKETS * size_of::<u32>(), stream), "cuMemsetD8Async")?;
-            Staging::allocate()?
+            (Staging::allocate()?, Mailbox::allocate()?)
         };
         Ok(Gpu {
             ordinal,
@@ -139,6 +157,7 @@ impl Gpu {
             cudnn: Mutex::default(),
             pool: pool.into(),
             staging,
+            mailbox,
             modules: Mutex::default(),
             queue: Queue::default(),
             last_kernel: AtomicPtr::default(),
@@ -198,7 +217,7 @@ impl Gpu {
     }
 
     /// Whether all queued work has finished. It does not wait.
-    pub fn is_idle(&self) -> Result<bool> {
+    pub(super) fn is_idle(&self) -> Result<bool> {
         driver::refuse_if_forked()?;
         if self.queue.len() > 0 {
             return self.queue.check().map(|()| false);
@@ -213,6 +232,11 @@ impl Gpu {
     pub fn synchronize(&'static self, interrupt: &Interrupt) -> Result<()> {
         driver::refuse_if_forked().and_then(|()| self.queue.flush(interrupt))?;
         Event::after(self, self.stream(), false)?.synchronize(interrupt)
+    }
+
+    /// [`Gpu::synchronize`] for a caller that may hold up other threads. It may fail with `WouldBlock`.
+    pub fn wait_politely(&'static self) -> Result<()> {
+        wait_politely(|| self.is_idle(), |interrupt| self.synchronize(interrupt))
     }
 
     /// [`Gpu::synchronize`], not to be interrupted.

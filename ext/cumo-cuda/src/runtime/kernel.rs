@@ -17,6 +17,8 @@ use super::gpu::{Gpu, lock, poll};
 use super::queue::Command;
 use super::{background, driver, sys};
 
+/// The threads that run in step.
+pub(crate) const WARP: usize = 32;
 /// A kernel has to ask for more dynamic shared memory than this.
 const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
 

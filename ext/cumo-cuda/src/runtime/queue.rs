@@ -15,7 +15,7 @@ use cumo_ir::{Error, Result, blocking};
 
 use super::background::{self, STACK_BYTES};
 use super::driver;
-use super::gpu::{Gpu, lock, poll};
+use super::gpu::{Gpu, lock, poll, wait_politely};
 use super::kernel::Launch;
 
 /// After so many commands without a wait for the GPU, it pays to wake the feeder.
@@ -29,8 +29,6 @@ const BETWEEN_STALLS: Duration = Duration::from_millis(30);
 const REST: usize = 20_000;
 const COMPILER_NAP: Duration = Duration::from_micros(200);
 const MAX_COMMANDS: usize = 4096;
-/// A wait that takes longer than this lets other threads of the host program run.
-const LONG_WAIT: Duration = Duration::from_millis(2);
 
 static HAS_SPARE_CORE: LazyLock<bool> = LazyLock::new(|| background::cores() > 1);
 
@@ -135,13 +133,8 @@ impl Queue {
 
     /// The same until so many are left. It may fail with `WouldBlock`.
     fn flush_politely(&self, left: usize) -> Result<()> {
-        let (count, start) = (self.submitted.0.load(Acquire).saturating_sub(left), Instant::now());
-        while !self.has_fed(count)? {
-            if start.elapsed() > LONG_WAIT {
-                return blocking::wait_for(|interrupt| poll(interrupt, || self.has_fed(count)));
-            }
-        }
-        Ok(())
+        let count = self.submitted.0.load(Acquire).saturating_sub(left);
+        wait_politely(|| self.has_fed(count), |interrupt| poll(interrupt, || self.has_fed(count)))
     }
 
     pub fn end_streak(&self) {

@@ -131,39 +131,54 @@ impl Gpu {
         Ok(())
     }
 
-    /// Copies to the host, after earlier work. `wait` waits for all queued work, and may fail if that takes long.
+    /// Copies to the host, after earlier work but not after what `meanwhile` queues. It may fail with `WouldBlock`.
     ///
     /// # Safety
     /// `source` is `len` live bytes on this GPU, and `target` has room for them.
     pub unsafe fn download(
-        &self,
+        &'static self,
         source: Address,
         target: *mut u8,
         len: usize,
-        wait: impl FnOnce() -> Result<()>,
+        meanwhile: &dyn Fn(),
     ) -> Result<()> {
         driver::refuse_if_forked()?;
+        if len == 0 {
+            return self.wait_politely();
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !self.fetch_by_mail(source, target, len, meanwhile)? {
+                self.fetch_by_copy(source, target, len)?;
+                meanwhile();
+            }
+        }
+        stats::DOWNLOADS.add(1);
+        stats::DOWNLOADED_BYTES.add(len);
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Gpu::download`].
+    unsafe fn fetch_by_copy(&'static self, source: Address, target: *mut u8, len: usize) -> Result<()> {
         let copy_to = move |landing: usize, gpu: &Gpu| {
             // SAFETY: the caller's promise, and the staging memory is large enough.
             let status = unsafe { sys::cuMemcpyDtoHAsync_v2(landing as _, source, len, gpu.stream()) };
             gpu.check(status, "copying from the GPU")
         };
         match self.staging.download.try_lock().ok().filter(|_| len <= STAGING_BYTES) {
-            _ if len == 0 => return wait(),
             // One wait serves the work and the copy. If it is given up, the copy still comes before the next one.
             Some(staging) => {
                 let landing = *staging as usize;
-                self.submit_call(move |gpu| copy_to(landing, gpu)).and_then(|()| wait())?;
+                self.submit_call(move |gpu| copy_to(landing, gpu)).and_then(|()| self.wait_politely())?;
                 // SAFETY: the caller's promise; the staging memory is ours, and the copy has finished.
                 unsafe { ptr::copy_nonoverlapping(*staging, target, len) };
             }
             None => {
-                wait().and_then(|()| self.make_current())?;
+                self.wait_politely().and_then(|()| self.make_current())?;
                 copy_to(target as usize, self).and_then(|()| self.wait())?;
             }
         }
-        stats::DOWNLOADS.add(1);
-        stats::DOWNLOADED_BYTES.add(len);
         Ok(())
     }
 

@@ -174,13 +174,20 @@ fn beside_bits(op: Op, other: Operand) -> Outcome<Operand> {
 
 #[inline]
 fn run(op: Op, inputs: &[Input<'_>], candidates: &[Value], is_inplace: bool) -> Outcome<Value> {
-    if !is_inplace && let Some(result) = compute(|| elementwise_now(op, inputs))? {
-        return Ok(Object::numeric(result));
-    }
-    let recipe = || elementwise(op, inputs);
+    let small_result = compute(|| elementwise_now(op, inputs))?;
     if !is_inplace {
-        return deliver(&[], &recipe);
+        return small_result.map_or_else(|| deliver(&[], &|| elementwise(op, inputs)), |now| Ok(Object::numeric(now)));
     }
+    if let Some(result) = &small_result
+        && let Some(receiver) = Object::of(candidates[0]).filter(|object| object.is_inplace.get())
+        && receiver.kind == Kind::Numeric(result.dtype())
+        && receiver.check_writable().is_ok()
+        && let target = receiver.array()?
+        && target.shape() == result.shape()
+    {
+        return compute(|| target.store(result)).map(|()| receiver.value);
+    }
+    let recipe = || small_result.as_ref().map_or_else(|| elementwise(op, inputs), Array::as_recipe);
     // A test or a part of a complex number is of another class by its nature, and was not meant to be written.
     let dtype = common_dtype(inputs);
     let is_arithmetic = !op.compares() && op.signature(dtype).is_some_and(|signature| signature.result == dtype);

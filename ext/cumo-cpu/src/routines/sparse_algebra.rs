@@ -3,26 +3,64 @@
 use std::ops::{Add, Mul, Range};
 use std::{mem, slice};
 
-pub use cumo_dense::{CompressedRows, solve_sparse};
+use cumo_dense::CompressedRows;
 use cumo_ir::interrupt::Interrupt;
-use cumo_ir::{Address, Result};
+use cumo_ir::sparse_algebra::{Combination, Rows, SparseAlgebra, Task};
+use cumo_ir::{Address, DType, Result};
 use num_complex::Complex64;
 
 use crate::{Memory, threads};
 
 const UNIT_ROWS: usize = 512;
-/// For an entry of the left matrix, in additions.
-const ENTRY_COST: usize = 64;
 /// Up to so many entries, looking at each is faster than a binary search.
 const LONGEST_SCANNED_ROW: usize = 16;
 
 /// A first pass counts the result's entries, and a second finds them. Malformed parts are a panic.
-pub struct SparsePair<'a> {
-    pub left: CompressedRows<'a>,
-    pub right: CompressedRows<'a>,
+struct SparsePair<'a> {
+    left: CompressedRows<'a>,
+    right: CompressedRows<'a>,
     /// For the product, how many columns the right one has. `None` for the sum.
-    pub width: Option<usize>,
-    pub is_complex: bool,
+    width: Option<usize>,
+    threads: usize,
+}
+
+/// # Safety
+/// The parts are live on the host, and nothing writes them while the result is in use.
+pub unsafe fn compressed_rows<'a>(rows: Rows, dtype: DType) -> CompressedRows<'a> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        CompressedRows {
+            starts: slice::from_raw_parts(rows.starts as _, rows.height + 1),
+            columns: slice::from_raw_parts(rows.columns as _, rows.entries),
+            values: slice::from_raw_parts(rows.values as _, rows.entries * dtype.size() / size_of::<f64>()),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`super::call`].
+pub unsafe fn run(job: &SparseAlgebra, threads: usize, interrupt: &Interrupt) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (left, is_complex) = (compressed_rows(job.left, job.dtype), job.dtype.is_complex());
+        let pair = |Combination { right, width, .. }| SparsePair {
+            left,
+            right: compressed_rows(right, job.dtype),
+            width,
+            threads,
+        };
+        match job.task {
+            Task::Count(with) => pair(with).count(with.counted, interrupt),
+            Task::Fill(with, parts) if is_complex => pair(with).fill::<Complex64>(with.counted, parts, interrupt),
+            Task::Fill(with, parts) => pair(with).fill::<f64>(with.counted, parts, interrupt),
+            Task::Diagonal { corner, count, output } => {
+                let fill = if is_complex { diagonal_run::<Complex64> } else { diagonal_run::<f64> };
+                threads::for_each(count.div_ceil(UNIT_ROWS), threads, interrupt, &|unit| {
+                    fill(left, corner, unit * UNIT_ROWS..count.min((unit + 1) * UNIT_ROWS), output)
+                })
+            }
+        }
+    }
 }
 
 #[inline(always)]
@@ -39,9 +77,8 @@ impl SparsePair<'_> {
         interrupt: &Interrupt,
         work: impl Fn(Range<usize>, &mut [u32], &Memory) + Sync,
     ) -> Result<()> {
-        let (rows, threads) = (self.left.starts.len() - 1, threads::threads_for(self.left.columns.len() * ENTRY_COST));
-        let width = self.width.unwrap_or(0);
-        threads::share(rows.div_ceil(UNIT_ROWS), threads, interrupt, &|units| {
+        let (rows, width) = (self.left.starts.len() - 1, self.width.unwrap_or(0));
+        threads::share(rows.div_ceil(UNIT_ROWS), self.threads, interrupt, &|units| {
             let (memory, room) = (Memory::allocate(width * size_of::<u32>())?, Memory::allocate(width * size)?);
             // SAFETY: it has just been sized, and is filled before it is read.
             let marks = unsafe { slice::from_raw_parts_mut(memory.pointer::<u32>(), width) };
@@ -90,11 +127,9 @@ impl SparsePair<'_> {
         }
     }
 
-    /// Fills the result's starts, and gives its number of entries. Starts beyond 32 bits are wrong.
-    ///
     /// # Safety
-    /// `starts` is a new block as long as the left matrix's.
-    pub unsafe fn count(&self, starts: Address, interrupt: &Interrupt) -> Result<usize> {
+    /// `starts` is a new block of Int64, as long as the left matrix's.
+    unsafe fn count(&self, starts: Address, interrupt: &Interrupt) -> Result<()> {
         self.each_run(0, interrupt, |rows, marks, _| {
             let is_alike = self.alike(&rows).is_some();
             for row in rows {
@@ -105,39 +140,32 @@ impl SparsePair<'_> {
                     None => self.each_summand(row, |_, _| count += 1),
                 }
                 // SAFETY: the caller's promise.
-                unsafe { *(starts as *mut u32).add(row) = count };
+                unsafe { *(starts as *mut u64).add(row) = count.into() };
             }
         })?;
         // SAFETY: the caller's promise; all but the last have been written.
-        let starts = unsafe { slice::from_raw_parts_mut(starts as *mut u32, self.left.starts.len()) };
+        let starts = unsafe { slice::from_raw_parts_mut(starts as *mut u64, self.left.starts.len()) };
         starts[starts.len() - 1] = 0;
-        Ok(starts.iter_mut().fold(0, |total, start| total + mem::replace(start, total as u32) as usize))
+        starts.iter_mut().fold(0, |total, start| total + mem::replace(start, total));
+        Ok(())
     }
 
     /// # Safety
-    /// The starts are what [`SparsePair::count`] gave, and the columns and values are new blocks for that many entries.
-    pub unsafe fn fill(&self, parts: [Address; 3], interrupt: &Interrupt) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            if self.is_complex {
-                self.fill_as::<Complex64>(parts, interrupt)
-            } else {
-                self.fill_as::<f64>(parts, interrupt)
-            }
-        }
-    }
-
-    /// # Safety
-    /// As for [`SparsePair::fill`]; `T` is made of floats.
-    unsafe fn fill_as<T: Copy + Default + Sync + Add<Output = T> + Mul<Output = T>>(
+    /// `counted` is what [`SparsePair::count`] gave, and the parts are new blocks for that. `T` is made of floats.
+    unsafe fn fill<T: Copy + Default + Sync + Add<Output = T> + Mul<Output = T>>(
         &self,
+        counted: Address,
         [starts, columns, values]: [Address; 3],
         interrupt: &Interrupt,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         let [left, right] = [self.left, self.right].map(|matrix| unsafe { matrix.values.align_to::<T>().1 });
         // SAFETY: the caller's promise.
-        let starts = unsafe { slice::from_raw_parts(starts as *const u32, self.left.starts.len()) };
+        let (counted, starts) = unsafe {
+            let len = self.left.starts.len();
+            (slice::from_raw_parts(counted as *const u64, len), slice::from_raw_parts_mut(starts as *mut u32, len))
+        };
+        starts.iter_mut().zip(counted).for_each(|(start, &wide)| *start = wide as u32);
         self.each_run(size_of::<T>(), interrupt, |rows, marks, room| {
             let (first, len) = (starts[rows.start] as usize, (starts[rows.end] - starts[rows.start]) as usize);
             // SAFETY: the caller's promise; each run of rows has its own part of the result.
@@ -177,26 +205,8 @@ impl SparsePair<'_> {
     }
 }
 
-/// Fills `count` elements that run down and to the right from a row and a column.
-///
 /// # Safety
-/// The output is a new block for that many elements.
-pub unsafe fn sparse_diagonal(
-    matrix: CompressedRows<'_>,
-    [top, left, count]: [usize; 3],
-    is_complex: bool,
-    output: Address,
-    interrupt: &Interrupt,
-) -> Result<()> {
-    let fill = if is_complex { diagonal_run::<Complex64> } else { diagonal_run::<f64> };
-    threads::for_each(count.div_ceil(UNIT_ROWS), threads::threads_for(count * ENTRY_COST), interrupt, &|unit| {
-        // SAFETY: the caller's promise; each unit has its own elements.
-        unsafe { fill(matrix, [top, left], unit * UNIT_ROWS..count.min((unit + 1) * UNIT_ROWS), output) }
-    })
-}
-
-/// # Safety
-/// As for [`sparse_diagonal`]; `T` is made of floats.
+/// The output has room for these steps of the diagonal, and nothing else writes them. `T` is made of floats.
 unsafe fn diagonal_run<T: Copy + Default>(
     matrix: CompressedRows<'_>,
     [top, left]: [usize; 2],

@@ -1,0 +1,186 @@
+//! Copies out of views and into them at once.
+
+use std::sync::Arc;
+
+use cumo_cpu::{Conversion, Line, SHORT_PATH_LIMIT};
+use cumo_ir::{Address, DType, Layout, Result, Scalar, stats};
+use smallvec::SmallVec;
+
+use super::{MOST_SCANNED, MOST_STREAMED, position_in, widens};
+use crate::array::{Array, Content};
+use crate::storage::{Block, Term, View};
+
+const LEAST_COPIED_ROW: usize = 4;
+
+impl Array {
+    /// Where its numbers lie densely, perhaps in a copy, and the block that holds them.
+    pub(super) fn run_now(&self) -> Result<Option<(Address, Arc<Block>)>> {
+        if !self.is_contiguous() {
+            return self.gather_up_to(MOST_STREAMED)?.map_or(Ok(None), |dense| dense.run_now());
+        }
+        let block = self.stored_on_host(MOST_STREAMED)?;
+        Ok(block.map(|block| (block.address_of(self.view.layout.offset as usize), block)))
+    }
+
+    /// Its elements, dense and in a dtype that a kernel converts them to.
+    pub(super) fn dense_now(&self, dtype: DType) -> Result<Option<Array>> {
+        let dense = if self.is_contiguous() { Some(self.clone()) } else { self.gather_now()? };
+        let Some(other) = dense.as_ref().filter(|dense| dense.dtype() != dtype) else { return Ok(dense) };
+        let Some((source, _held)) = other.bytes_now(other.dtype())? else { return Ok(None) };
+        let output = Block::on_host(dtype, self.size())?;
+        // SAFETY: the source is held and has so many elements, and the output is new.
+        unsafe { Conversion::between(other.dtype(), dtype).run(source, output.address, self.size()) };
+        Ok(Some(Array::from_block(output, self.shape())))
+    }
+
+    /// The step from each element to the next, if there is just one: in a row, a column or a dense part.
+    fn step(&self) -> Option<isize> {
+        match self.plain_layout()?.strides[..] {
+            _ if self.dtype() == DType::Bit => None,
+            [step] => Some(step),
+            _ => self.is_contiguous().then_some(1),
+        }
+    }
+
+    fn line_in(&self, block: &Block, step: isize) -> Line {
+        Line { start: block.address_of(self.view.layout.offset as usize), step }
+    }
+
+    /// Where each element of a short view lies in its buffer.
+    fn offsets_now(&self) -> Option<SmallVec<[i32; 64]>> {
+        let (size, layout) = (self.size(), &self.view.layout);
+        let is_short = self.device().is_host() && (1..=SHORT_PATH_LIMIT).contains(&size);
+        if !is_short || self.dtype() == DType::Bit || i32::try_from(self.buffer.len).is_err() {
+            return None;
+        }
+        let (mut offsets, len) = (SmallVec::from_elem(0, size), self.shape().last().copied().unwrap_or(1));
+        for (row, first) in offsets.chunks_exact_mut(len).zip((0..size).step_by(len)) {
+            add_along(row, layout, first, |place| place);
+            for Term { indices, layout, scale } in &self.view.terms {
+                // SAFETY: a term's layout lies in its block, which is on the view's device.
+                add_along(row, layout, first, |place| unsafe { position_in(indices, place) } * scale);
+            }
+        }
+        Some(offsets)
+    }
+
+    /// Where each row of a matrix starts, if the rows are dense and not too short to copy one by one.
+    fn row_starts_now(&self) -> Option<SmallVec<[i32; 64]>> {
+        let View { layout, terms } = &self.view;
+        let (&[rows, len], &[_, 1]) = (&layout.shape[..], &layout.strides[..]) else { return None };
+        if len < LEAST_COPIED_ROW || terms.iter().any(|term| term.layout.strides[1] != 0) {
+            return None;
+        }
+        let first_column = |layout: &Layout| (layout.offset, layout.strides[..1].into());
+        self.with_view(self.view.rearranged([rows][..].into(), first_column)).offsets_now()
+    }
+
+    /// A dense copy of any small view.
+    pub(in crate::methods) fn gather_now(&self) -> Result<Option<Array>> {
+        self.gather_up_to(SHORT_PATH_LIMIT)
+    }
+
+    fn gather_up_to(&self, limit: usize) -> Result<Option<Array>> {
+        let Some(block) = self.stored_on_host(limit)? else { return Ok(None) };
+        if let Some(step) = self.step() {
+            let output = Block::on_host(self.dtype(), self.size())?;
+            // SAFETY: the block is held, the view lies in it, and the output is new.
+            unsafe { self.line_in(&block, step).copy_to(Line::dense(output.address), self.dtype(), output.len) };
+            stats::LAUNCHES.add(1);
+            return Ok(Some(Array::from_block(output, self.shape())));
+        }
+        if let Some(starts) = self.row_starts_now() {
+            let (output, bytes) = (Block::on_host(self.dtype(), self.size())?, self.shape()[1] * self.dtype().size());
+            for (row, &start) in starts.iter().enumerate() {
+                let (from, to) = (block.address_of(start as usize) as *const u8, output.address as *mut u8);
+                // SAFETY: the block is held, the row lies in it, and the output is new.
+                unsafe { from.copy_to_nonoverlapping(to.add(row * bytes), bytes) };
+            }
+            stats::LAUNCHES.add(1);
+            return Ok(Some(Array::from_block(output, self.shape())));
+        }
+        let Some(offsets) = self.offsets_now() else { return Ok(None) };
+        let output = Block::on_host(self.dtype(), offsets.len())?;
+        // SAFETY: the block is held, the view lies in it, and the output is new.
+        unsafe { cumo_cpu::take(self.dtype(), block.address as _, 1, &offsets, output.address as _) };
+        stats::LAUNCHES.add(1);
+        Ok(Some(Array::from_block(output, self.shape())))
+    }
+
+    /// Stores an array of its shape in a part of a buffer that nothing shares. Says whether it could.
+    pub(in crate::methods) fn store_now(&self, source: &Array) -> Result<bool> {
+        let dtype = self.dtype();
+        let suits = source.shape() == self.shape() && (source.dtype() == dtype || widens(source.dtype(), dtype));
+        if !suits || !self.is_short_part() {
+            return Ok(false);
+        }
+        // A source in the same buffer may overlap the part, and holding its block would forbid the write.
+        let is_beside = Arc::ptr_eq(&source.buffer, &self.buffer);
+        let dense = if is_beside { source.gather_up_to(MOST_SCANNED)? } else { source.dense_now(dtype)? };
+        let Some((start, _held)) = dense.map_or(Ok(None), |dense| dense.bytes_now(dtype))? else { return Ok(false) };
+        // SAFETY: the source is held, and has so many elements.
+        unsafe { self.write_now(Line::dense(start)) }
+    }
+
+    /// The same for one value of its dtype.
+    pub(in crate::methods) fn fill_now(&self, value: Scalar) -> Result<bool> {
+        let words = value.words();
+        // SAFETY: the words are the element, and outlive the call.
+        Ok(self.is_short_part() && unsafe { self.write_now(Line { start: words.as_ptr() as Address, step: 0 }) }?)
+    }
+
+    fn is_short_part(&self) -> bool {
+        self.device().is_host()
+            && (1..=MOST_SCANNED).contains(&self.size())
+            && !self.view.is_whole(self.buffer.len)
+            && !self.view.repeats_elements()
+    }
+
+    /// # Safety
+    /// It is a short part, and the source has as many elements of its dtype, outside its buffer.
+    unsafe fn write_now(&self, source: Line) -> Result<bool> {
+        let (dtype, buffer, step) = (self.dtype(), &self.buffer, self.step());
+        let Some(offsets) = step.map_or_else(|| self.offsets_now(), |_| Some(SmallVec::new())) else {
+            return Ok(false);
+        };
+        let mut content = buffer.content_to_change()?;
+        if let Content::Uniform(_) = *content
+            && self.device().finds_small(buffer.len)
+        {
+            buffer.settle(&mut content)?;
+        }
+        let Content::Stored(block) = &*content else { return Ok(false) };
+        if !block.has_only(1) {
+            return Ok(false);
+        }
+        block.forget_bounds();
+        // SAFETY: the caller's promise. The buffer is locked and has the only reference to the block, where the view lies.
+        unsafe {
+            match step {
+                Some(step) => source.copy_to(self.line_in(block, step), dtype, self.size()),
+                None => cumo_ir::with_element!(dtype, T => for (index, &offset) in (0..).zip(&offsets) {
+                    let element = *(source.start as *const T).offset(index * source.step);
+                    *(block.address as *mut T).offset(offset as isize) = element;
+                }),
+            }
+        }
+        stats::LAUNCHES.add(1);
+        Ok(true)
+    }
+
+    /// Its bytes and the block that holds them, if they are dense and few.
+    pub(in crate::methods) fn bytes_now(&self, dtype: DType) -> Result<Option<(Address, Arc<Block>)>> {
+        let is_run = self.dtype() == dtype && dtype != DType::Bit && self.is_contiguous();
+        let block = if is_run { self.stored_on_host(MOST_SCANNED)? } else { None };
+        Ok(block.map(|block| (block.address_of(self.view.layout.offset as usize), block)))
+    }
+}
+
+/// Only the sum over a layout and its terms need fit an offset, so the parts wrap.
+#[inline(always)]
+fn add_along(row: &mut [i32], layout: &Layout, first: usize, part_at: impl Fn(isize) -> isize) {
+    let (start, step) = (layout.offset_at(first), layout.strides.last().copied().unwrap_or(0));
+    for (index, offset) in row.iter_mut().enumerate() {
+        *offset = offset.wrapping_add(part_at(start + index as isize * step) as i32);
+    }
+}

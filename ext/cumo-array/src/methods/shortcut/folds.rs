@@ -1,0 +1,124 @@
+//! Reductions, products with a vector and scans at once.
+
+use std::sync::Arc;
+
+use cumo_cpu::ShortProduct;
+use cumo_ir::{DType, Reduction, Result, stats};
+
+use super::{MOST_SCANNED, MOST_STREAMED, position_in};
+use crate::array::Array;
+use crate::methods::reductions::{ReduceOptions, request};
+use crate::record::FoldRequest;
+use crate::storage::Block;
+use crate::views::Axes;
+
+/// One thread counts this many Bits in 0.1 ms.
+const MAX_COUNTED_BITS: usize = 1 << 24;
+
+/// The set ones among `len` Bits of a block that nothing writes.
+pub(in crate::methods) fn count_in(bits: &Block, first: usize, len: usize) -> Option<usize> {
+    assert!(bits.dtype == DType::Bit && first + len <= bits.len);
+    (bits.device.is_host() && len <= MAX_COUNTED_BITS).then(|| {
+        stats::LAUNCHES.add(1);
+        // SAFETY: the Bits lie in the block, as was just checked.
+        unsafe { cumo_cpu::count_bits(bits.address as _, first, len) }
+    })
+}
+
+impl Array {
+    /// The first element and its block, if the axes are all of a dense array of numbers.
+    fn whole_run(&self, axes: Axes, limit: usize) -> Result<Option<(usize, Arc<Block>)>> {
+        if self.dtype() == DType::Bit || axes != Axes::all(self.ndim()) || !self.is_contiguous() {
+            return Ok(None);
+        }
+        Ok(self.stored_on_host(limit)?.map(|block| (self.view.layout.offset as usize, block)))
+    }
+
+    pub(in crate::methods) fn reduce_now(&self, reduction: Reduction, options: ReduceOptions) -> Result<Option<Array>> {
+        let (dtype, len) = (self.dtype(), self.size());
+        let run = self.whole_run(options.axes, cumo_cpu::SHORT_FOLD_LIMIT)?;
+        let (Some((first, block)), Some(_)) = (run, reduction.result(dtype)) else { return Ok(None) };
+        let fold = request(reduction, dtype, len, options)?;
+        let output = Block::on_host(fold.result, 1)?;
+        // SAFETY: the block is held and has the elements from there, and the output is new.
+        unsafe { cumo_cpu::fold(fold.of(0), [dtype, fold.result], block.address_of(first), len, output.address)? };
+        stats::LAUNCHES.add(1);
+        Ok(Some(Array::from_block(output, &options.axes.reduced(self.shape(), options.keepdims))))
+    }
+
+    /// The sums of products along one axis of a matrix or a vector, where the other operand is a vector along that.
+    pub(in crate::methods) fn products_now(
+        &self,
+        other: &Array,
+        sum: Reduction,
+        options: ReduceOptions,
+    ) -> Result<Option<Array>> {
+        let (matrix, vector) = if other.size() > self.size() { (other, self) } else { (self, other) };
+        let (dtype, mut axes) = (matrix.dtype(), options.axes.iter());
+        let suits = matrix.device().is_host() && matrix.size() <= MOST_STREAMED && vector.dtype() == dtype;
+        let (true, false, Some(axis), None) = (suits, options.nan, axes.next(), axes.next()) else { return Ok(None) };
+        let (shape, axis) = match (matrix.shape(), vector.shape(), axis) {
+            (&[len], &[own], 0) if own == len => ([1, len], 1),
+            (&[rows, len], &[own] | &[1, own], 1) if own == len => ([rows, len], 1),
+            (&[len, columns], &[own, 1], 0) if own == len => ([len, columns], 0),
+            _ => return Ok(None),
+        };
+        // The order of a sum follows that of the axes in memory.
+        let is_by_columns = matrix.plain_layout().is_some_and(|layout| {
+            matches!(layout.strides[..], [down, across] if shape[0].min(shape[1]) > 1 && (1..across.abs()).contains(&down.abs()))
+        });
+        let (shape, axis) = if is_by_columns { ([shape[1], shape[0]], 1 - axis) } else { (shape, axis) };
+        let fold = FoldRequest { reduction: sum, skip_nan: false, result: dtype };
+        let Some(product) = ShortProduct::of(fold.of(0), dtype, shape, axis) else { return Ok(None) };
+        let Some(factors) = vector.run_now()? else { return Ok(None) };
+        let weights = if is_by_columns { matrix.permuted(&[1, 0]).run_now()? } else { matrix.run_now()? };
+        let Some(weights) = weights else { return Ok(None) };
+        let output = Block::on_host(dtype, shape[1 - axis])?;
+        // SAFETY: both are held and dense, and the output is new.
+        unsafe { product.run(weights.0, factors.0, output.address)? };
+        stats::LAUNCHES.add(1);
+        Ok(Some(Array::from_block(output, &options.axes.reduced(matrix.shape(), options.keepdims))))
+    }
+
+    pub(in crate::methods) fn scan_now(
+        &self,
+        reduction: Reduction,
+        axes: Axes,
+        skip_nan: bool,
+    ) -> Result<Option<Array>> {
+        let Some((first, block)) = self.whole_run(axes, cumo_cpu::SHORT_SCAN_LIMIT)? else {
+            return Ok(None);
+        };
+        let (input, output) = (block.address_of(first), Block::on_host(self.dtype(), self.size())?);
+        // SAFETY: the block is held and has the elements from there, and the output is new.
+        unsafe {
+            cumo_cpu::scan(
+                FoldRequest { reduction, skip_nan, result: self.dtype() }.of(0),
+                self.dtype(),
+                input,
+                self.size(),
+                output.address,
+            )
+        };
+        stats::LAUNCHES.add(1);
+        Ok(Some(Array::from_block(output, self.shape())))
+    }
+
+    pub(in crate::methods) fn count_now(&self) -> Result<Option<usize>> {
+        let is_run = self.dtype() == DType::Bit && self.is_contiguous();
+        let bits = if is_run { self.stored_on_host(MAX_COUNTED_BITS)? } else { None };
+        Ok(bits.and_then(|bits| count_in(&bits, self.view.layout.offset as usize, self.size())))
+    }
+
+    /// The least and the greatest of dense positions.
+    pub(in crate::methods) fn bounds_now(&self) -> Result<Option<[i128; 2]>> {
+        let is_list = matches!(self.dtype(), DType::Int32 | DType::Int64) && self.is_contiguous();
+        let Some(block) = (if is_list { self.stored_on_host(MOST_SCANNED)? } else { None }) else { return Ok(None) };
+        let places = (0..self.size() as isize).map(|index| self.view.layout.offset + index);
+        // SAFETY: the block is held, and the view lies in it.
+        let positions = places.map(|place| unsafe { position_in(&block, place) });
+        let bounds =
+            positions.fold([isize::MAX, isize::MIN], |[least, greatest], at| [least.min(at), greatest.max(at)]);
+        Ok(Some(bounds.map(|bound| bound as i128)))
+    }
+}

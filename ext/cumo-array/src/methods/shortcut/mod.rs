@@ -1,0 +1,53 @@
+//! The one way past recording: small stored arrays on the host, where planning would be most of the work.
+//!
+//! Each function gives `None` where it does not apply, and otherwise just what a kernel would.
+
+mod copies;
+mod folds;
+mod maps;
+
+use std::sync::Arc;
+
+use cumo_ir::{DType, Result};
+pub(super) use folds::count_in;
+pub use maps::elementwise_now;
+
+use crate::array::{Array, Content};
+use crate::storage::Block;
+
+/// A plain loop passes over this many elements in about the time that it takes to plan a kernel.
+const MOST_SCANNED: usize = 4096;
+/// The same for vector loops: copies of whole rows, and products with a vector.
+const MOST_STREAMED: usize = 1 << 14;
+
+impl Array {
+    /// Its block, which no one writes while it is shared.
+    fn stored_on_host(&self, limit: usize) -> Result<Option<Arc<Block>>> {
+        if !self.device().is_host() || !(1..=limit).contains(&self.size()) {
+            return Ok(None);
+        }
+        match &mut *self.buffer.content()? {
+            Content::Stored(block) => Ok(Some(Arc::clone(block))),
+            content if content.is_often_read() => self.buffer.settle(content).cloned().map(Some),
+            _ => Ok(None),
+        }
+    }
+}
+
+/// # Safety
+/// The block is on the host, holds Int32 or Int64, and has an element at the place.
+#[inline(always)]
+unsafe fn position_in(block: &Block, place: isize) -> isize {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if block.dtype == DType::Int32 {
+            *(block.address as *const i32).offset(place) as isize
+        } else {
+            *(block.address as *const i64).offset(place) as isize
+        }
+    }
+}
+
+fn widens(from: DType, to: DType) -> bool {
+    from.is_integer() && matches!(to, DType::SFloat | DType::DFloat)
+}
