@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "test_helper"
+require "timeout"
 
 # Arithmetic and solvers of sparse matrices, against those of dense ones.
 class SparseAlgebraTest < CumoTest
@@ -184,5 +185,16 @@ class SparseAlgebraTest < CumoTest
     end
     assert_raises(TypeError) { 1 - m }
     assert_raises(ArgumentError) { Sparse.cg(m, [1, 2, Float::NAN]) }
+  end
+
+  # The right matrix has one entry to a row on average, and all of them in the rows that the left one names.
+  def test_a_product_with_a_few_long_rows_can_be_interrupted
+    skip "a GPU sorts such products" if gpu?
+    left, right = [[600, 400, [600, 1_200_000]], [400, 3000, [1_200_000, 3000]]].map do |rows, columns, shape|
+      places = Int32.new(rows * columns).seq
+      Cumo::Sparse.from_triplets(places / columns, places % columns, DFloat.ones(places.size), shape: shape)
+    end
+
+    assert_raises(Timeout::Error) { Timeout.timeout(0.1) { left.dot(right) } }
   end
 end

@@ -318,7 +318,7 @@ impl Routine {
             Routine::Filter(filter) => (filter.rows * filter.len).saturating_mul(8 + 4 * filter.order),
             Routine::Fft(fft) => (fft.outer * fft.inner * fft.bytes()[0]).saturating_mul(8),
             Routine::SparseProduct(product) => (product.entries + product.rows).saturating_mul(8 * product.width),
-            Routine::SparseAlgebra(job) => job.cost(),
+            Routine::SparseAlgebra(job) => job.greatest_cost(),
             Routine::Gemm(gemm) => gemm.cost_of_one().saturating_mul(gemm.count()),
         }
     }

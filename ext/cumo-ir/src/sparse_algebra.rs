@@ -43,15 +43,20 @@ pub struct Combination {
 }
 
 impl SparseAlgebra {
-    /// In additions.
-    pub fn cost(&self) -> usize {
+    /// In additions, if each row of a product merges few others.
+    pub fn least_cost(&self) -> usize {
         const ENTRY_COST: usize = 64;
         ENTRY_COST.saturating_mul(match self.task {
             Task::Diagonal { count, .. } => count,
-            Task::Count(with) | Task::Fill(with, _) if with.width.is_some() => {
-                self.left.entries.saturating_mul(with.right.entries.div_ceil(with.right.height.max(1)))
-            }
-            Task::Count(with) | Task::Fill(with, _) => self.left.entries + with.right.entries,
+            Task::Count(with) | Task::Fill(with, _) if with.width.is_none() => self.left.entries + with.right.entries,
+            _ => self.left.entries,
         })
+    }
+
+    /// The same if each entry meets the longest row that there can be, as in a graph with hubs.
+    pub fn greatest_cost(&self) -> usize {
+        let (Task::Count(with) | Task::Fill(with, _)) = self.task else { return self.least_cost() };
+        let longest_row = with.width.map_or(1, |width| width.min(with.right.entries));
+        self.least_cost().saturating_mul(longest_row).saturating_add(self.left.height + with.width.unwrap_or(0))
     }
 }

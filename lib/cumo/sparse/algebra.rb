@@ -86,8 +86,15 @@ module Cumo
       def sum_with(other, operator)
         check_partner(other, operator) { shape == other.shape }
         combined(rows, other.rows.tap { |own| own.values = yield(own.values) }) do |*pair|
-          row_by_row(*pair, nil) || from_entries(*pair.map { |own| entries(own) }.transpose.map { NArray.hstack(_1) })
+          row_by_row(*pair, nil) || by_listing(pair)
         end
+      end
+
+      def by_listing(pair)
+        count = pair.sum { |own| own.values.size }
+        raise RangeError, "#{count} entries are too many" if count > Int32::MAX
+
+        from_entries(*pair.map { |own| entries(own) }.transpose.map { NArray.hstack(_1) })
       end
 
       def product(other)

@@ -31,7 +31,7 @@ pub trait Backend {
     /// The target has room for the bytes, and nothing else uses it meanwhile.
     unsafe fn upload(&self, bytes: &[u8], target: Address) -> Result<()>;
 
-    /// Waits for the work that has been queued, and copies to the host. What `meanwhile` queues is not waited for.
+    /// Waits for the work that has been queued, and copies to the host. `meanwhile` may queue work behind the copy.
     ///
     /// # Safety
     /// Both sides hold `len` bytes.

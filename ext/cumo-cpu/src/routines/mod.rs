@@ -37,7 +37,7 @@ pub unsafe fn call(routine: &Routine, interrupt: &Interrupt) -> Result<()> {
             Routine::Filter(job) => filter::run(job, threads, interrupt),
             Routine::Fft(fft) => fft::run(fft, threads, interrupt),
             Routine::SparseProduct(product) => sparse::run(product, threads, interrupt),
-            Routine::SparseAlgebra(job) => sparse_algebra::run(job, threads, interrupt),
+            Routine::SparseAlgebra(job) => sparse_algebra::run(job, threads::threads_for(job.least_cost()), interrupt),
             Routine::Gemm(gemm) if gemm.alpha.dtype().is_half() => half_gemm::run(gemm, threads, interrupt),
             Routine::Gemm(gemm) => gemm::run(gemm, threads, interrupt),
         }

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::{hint, ptr, slice};
 
-use cumo_ir::{Address, Result};
+use cumo_ir::{Address, Result, blocking};
 
 use super::driver::check;
 use super::gpu::{Gpu, poll, wait_politely};
@@ -29,6 +29,8 @@ struct State {
     /// Pinned memory, kept until the process ends.
     slots: *const AtomicU64,
     last_letter: u32,
+    /// The last read had to let other threads run.
+    was_slow: bool,
     kernel: Option<&'static Kernel>,
 }
 
@@ -39,12 +41,12 @@ impl Mailbox {
         let mut memory = ptr::null_mut();
         // SAFETY: the caller's promise; the pointer is to a local.
         check(unsafe { sys::cuMemAllocHost_v2(&mut memory, SLOTS * size_of::<u64>()) }, "cuMemAllocHost")?;
-        Ok(Mailbox(Mutex::new(State { slots: memory.cast(), last_letter: 0, kernel: None })))
+        Ok(Mailbox(Mutex::new(State { slots: memory.cast(), last_letter: 0, was_slow: false, kernel: None })))
     }
 }
 
 impl Gpu {
-    /// Does the work of [`Gpu::download`] if the bytes are few, and says whether they were.
+    /// Does the work of [`Gpu::download`] if the bytes are few, and says whether it has.
     ///
     /// # Safety
     /// As for [`Gpu::download`].
@@ -66,16 +68,29 @@ impl Gpu {
         // SAFETY: the caller's promise, and a GPU reaches pinned memory at the host's address.
         unsafe { self.launch(kernel, Grid::linear(1, count as u32), &[&source, &len, &slots.as_ptr(), &letter]) }?;
         self.queue.end_streak();
-        meanwhile();
-        let has_come = |_| {
+        // A read that fails with `WouldBlock` is made again, and would then wait for the further work too.
+        let may_block = state.was_slow && blocking::wait_for(|_| Ok(())).is_ok();
+        let works_ahead = may_block || !state.was_slow;
+        if works_ahead {
+            meanwhile();
+        }
+        let has_come = || slots.iter().all(|slot| slot.load(Acquire) >> 32 == u64::from(letter));
+        let look = |_| {
             hint::spin_loop();
-            slots.iter().all(|slot| slot.load(Acquire) >> 32 == u64::from(letter))
+            has_come()
         };
-        let is_done = || Ok((0..LOOKS_PER_QUERY).any(has_come) || self.is_idle()?);
-        wait_politely(is_done, |interrupt| poll(interrupt, is_done))?;
+        let is_done = || Ok((0..LOOKS_PER_QUERY).any(look) || self.is_idle()?);
+        let waited = wait_politely(is_done, |interrupt| poll(interrupt, is_done));
+        state.was_slow = may_block || waited.is_err();
+        if !waited.map(|()| has_come())? {
+            return Ok(false);
+        }
         let bytes = slots.iter().flat_map(|slot| (slot.load(Acquire) as u32).to_le_bytes()).take(len);
         // SAFETY: the caller's promise.
         bytes.enumerate().for_each(|(position, byte)| unsafe { target.add(position).write(byte) });
+        if !works_ahead {
+            meanwhile();
+        }
         Ok(true)
     }
 }

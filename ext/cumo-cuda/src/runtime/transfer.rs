@@ -131,7 +131,7 @@ impl Gpu {
         Ok(())
     }
 
-    /// Copies to the host, after earlier work but not after what `meanwhile` queues. It may fail with `WouldBlock`.
+    /// Copies to the host, after earlier work. `meanwhile` may queue later work. It may fail with `WouldBlock`.
     ///
     /// # Safety
     /// `source` is `len` live bytes on this GPU, and `target` has room for them.
