@@ -84,8 +84,8 @@ fn best_piece(job: &Gemm, parts: usize, threads: usize) -> [usize; 2] {
     });
     let time = |&[rows, columns]: &[usize; 2]| {
         let rounds = (parts * piece_count(job, [rows, columns])).div_ceil(threads);
-        // One thread is usually late, by about an eighth of a piece.
-        (8 * rounds + usize::from(threads > 1)) * (rows + FETCHING_COST[0]) * (columns.min(job.n) + FETCHING_COST[1])
+        // The last of 2 threads is usually late by a tenth of a piece, and the last of 16 by four tenths.
+        (10 * rounds + threads.ilog2() as usize) * (rows + FETCHING_COST[0]) * (columns.min(job.n) + FETCHING_COST[1])
     };
     candidates.min_by_key(time).expect("there is a thread and a column")
 }
