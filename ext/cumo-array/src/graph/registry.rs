@@ -15,6 +15,8 @@ use crate::storage::pressure;
 /// one copy of its state, so within these numbers of nodes it waits until the recipes take as much.
 const NODES_BETWEEN_CHECKPOINTS: Range<u64> = 2048..32768;
 const BYTES_PER_NODE: u64 = 512;
+/// It also comes when new index lists take as much as the state, and more than this.
+const LEAST_LIST_BYTES: usize = 4 << 20;
 /// About as many as a window of a loop holds.
 const MAX_REDUCTIONS: usize = 128;
 /// More than most loops store in a round.
@@ -27,6 +29,8 @@ struct Registry {
     /// The serials of the next node at the last checkpoint, and when another is next considered.
     last_checkpoint: u64,
     next_review: u64,
+    /// The bytes of the index lists since the last checkpoint. They are blocks, which a recipe cannot let go of.
+    list_bytes: usize,
     /// The latest reductions that were left pending, oldest first.
     reductions: Vec<Weak<Node>>,
     /// Results that read far more bytes than they would take, and the length at which dropped ones are next removed.
@@ -38,6 +42,7 @@ static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     glances: 0,
     last_checkpoint: 0,
     next_review: NODES_BETWEEN_CHECKPOINTS.start,
+    list_bytes: 0,
     reductions: Vec::new(),
     small_readers: (Vec::new(), 0),
 });
@@ -54,13 +59,28 @@ pub fn add_transient(node: &Arc<Node>) {
 pub fn checkpoint() {
     evict_dead();
     let mut registry = REGISTRY.lock();
-    registry.last_checkpoint = Node::next_serial();
+    // The growth that the last one expects is still to come.
+    if registry.last_checkpoint == Node::next_serial() && registry.transients.is_empty() {
+        return;
+    }
+    (registry.last_checkpoint, registry.list_bytes) = (Node::next_serial(), 0);
     registry.next_review = registry.last_checkpoint + NODES_BETWEEN_CHECKPOINTS.start;
     let transients = std::mem::take(&mut registry.transients);
     drop(registry);
     let nodes = alive(&transients);
     pressure::expect_growth(nodes.iter().filter(|node| node.is_transient()).map(|node| node.bytes()).sum());
     nodes.iter().for_each(|node| node.pin());
+}
+
+/// Tells of a long index list that recipes may come to hold.
+pub fn add_list(bytes: usize) {
+    let mut registry = REGISTRY.lock();
+    registry.list_bytes = registry.list_bytes.saturating_add(bytes);
+    if registry.list_bytes > LEAST_LIST_BYTES && registry.list_bytes > registry.evict_dead(0) {
+        drop(registry);
+        checkpoint();
+        pressure::note_garbage();
+    }
 }
 
 /// After a long replay it is always due, so that a program's mistakes together cost no more than its own work.

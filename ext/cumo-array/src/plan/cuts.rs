@@ -180,19 +180,20 @@ impl<'a> Cuts<'a> {
             }
             _ => None,
         };
-        self.store_narrower(id);
+        self.store_narrower(id, demand);
     }
 
     /// Stores a conversion's operand in its place, where memory matters more than converting twice: in a large table
     /// that is read at random, or for later work.
-    fn store_narrower(&mut self, id: Id) {
+    fn store_narrower(&mut self, id: Id, demand: f32) {
         let entry = &self.outline.entries[id];
         let [Edge { source, reading: Reading::Same, .. }] = entry.edges[..] else { return };
         let is_looked_up = self.users[id].iter().any(|(_, edge)| edge.index_lists > 0);
         if let Some(reason @ (Reason::UsedLater | Reason::Repeated)) = self.reasons[id]
             && entry.widens
+            && entry.bits >= 32
             && entry.magnitude >= LARGE_MAGNITUDE
-            && (reason == Reason::UsedLater || is_looked_up)
+            && (is_looked_up || demand <= TOLERATED_DEMAND)
         {
             self.reasons[id] = None;
             if !self.is_stored(source) {

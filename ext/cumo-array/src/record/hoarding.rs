@@ -34,7 +34,7 @@ pub fn tidy_after(collection: Collection) -> Result<()> {
     }
     let allowed = LEAST_GROWTH.max(GROWTH_PER_TRANSIENT_BYTE * registry::evict_dead());
     let live = pressure::live_bytes();
-    if collection == Collection::Major || live.saturating_sub(BASELINE.fetch_min(live, Relaxed)) > allowed {
+    if collection != Collection::Minor || live.saturating_sub(BASELINE.fetch_min(live, Relaxed)) > allowed {
         registry::checkpoint();
         for node in registry::small_readers() {
             if node.has_array() && !node.has_been_used_up() && run::hoarded_bytes(&node) > worthwhile_bytes(&node) {

@@ -55,6 +55,8 @@ static SPARE: AtomicUsize = AtomicUsize::new(0);
 #[derive(Clone, Copy, PartialEq)]
 pub enum Collection {
     Minor,
+    /// Only the library lets go, of what it keeps for computing values again.
+    Recipes,
     Major,
 }
 
@@ -159,7 +161,12 @@ pub fn relieve(heap_objects: usize, mut collect: impl FnMut(Collection) -> (usiz
     let allowed = |surviving| if is_host_crowded() { LEAST_OLD_GARBAGE } else { growth_allowed(surviving) };
     let expected = surviving + expected_beside(surviving);
     let is_creeping = TROUGH.lock().has_risen(live_bytes(), expected) && has_come(&NEXT_LEVELLING);
-    if is_creeping || live_bytes() > expected + allowed(surviving) {
+    let has_grown = || live_bytes() > expected + allowed(surviving);
+    // Often recipes hold the growth, and they cost far less to drop than a major collection does.
+    if has_grown() {
+        collect(Collection::Recipes);
+    }
+    if is_creeping || has_grown() {
         let (_, seconds) = collect(Collection::Major);
         *NEXT_LEVELLING.lock() = Some(start + Duration::from_secs_f64(seconds * TIME_PER_LEVELLING));
         surviving = live_bytes();

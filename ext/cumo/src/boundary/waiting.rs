@@ -73,8 +73,10 @@ fn freed_objects() -> usize {
 }
 
 fn collect(collection: Collection) -> Outcome<()> {
-    let options = kwargs!(&ruby(), "full_mark" => collection == Collection::Major);
-    ruby().module_gc().funcall::<_, _, Value>("start", (options,))?;
+    if collection != Collection::Recipes {
+        let options = kwargs!(&ruby(), "full_mark" => collection == Collection::Major);
+        ruby().module_gc().funcall::<_, _, Value>("start", (options,))?;
+    }
     let tidy = || cumo_array::tidy_after(collection);
     if tidy().is_err() {
         // If this fails too, the results stay pending, and their own readers will hear of it.
