@@ -92,11 +92,16 @@ pub fn checkpoint_if_due(has_replayed: bool) {
     }
     registry.next_review = now + NODES_BETWEEN_CHECKPOINTS.start;
     drop(registry);
-    if has_replayed || nodes >= (evict_dead() as u64 / BYTES_PER_NODE).min(NODES_BETWEEN_CHECKPOINTS.end) {
+    let state_in_nodes = evict_dead() as u64 / BYTES_PER_NODE;
+    let is_due = has_replayed || nodes >= state_in_nodes.min(NODES_BETWEEN_CHECKPOINTS.end);
+    if is_due {
         checkpoint();
     }
-    // Dropped arrays hold on to their recipes, and through those to the values of the checkpoint before.
-    pressure::note_garbage();
+    // Dropped arrays hold on to their recipes, and through those to the values of the checkpoint before. Between
+    // checkpoints that is nothing beside a large state, and collecting it cost a stencil on a GPU a quarter of its time.
+    if is_due || state_in_nodes < NODES_BETWEEN_CHECKPOINTS.end {
+        pressure::note_garbage();
+    }
 }
 
 /// Frees the transient values that have come to look dead since their last kernel, and returns the bytes of the rest.
