@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::{Fate, Flag, Node};
 use crate::backend::Device;
-use crate::storage::pressure;
+use crate::storage::{Block, pressure};
 
 /// A checkpoint makes transient values permanent, which bounds a replay and the memory of its recipes. It costs a loop
 /// one copy of its state, so within these numbers of nodes it waits until the recipes take as much.
@@ -72,10 +72,13 @@ pub fn checkpoint() {
     nodes.iter().for_each(|node| node.pin());
 }
 
-/// Tells of a long index list that recipes may come to hold.
-pub fn add_list(bytes: usize) {
+/// Tells of an index list, which recipes may come to hold. One that a loop uses again counts once.
+pub fn add_list(list: &Block) {
+    if list.bytes < pressure::NOTABLE_BYTES || list.is_listed.swap(true, Ordering::Relaxed) {
+        return;
+    }
     let mut registry = REGISTRY.lock();
-    registry.list_bytes = registry.list_bytes.saturating_add(bytes);
+    registry.list_bytes = registry.list_bytes.saturating_add(list.bytes);
     if registry.list_bytes > LEAST_LIST_BYTES && registry.list_bytes > registry.evict_dead(0) {
         drop(registry);
         checkpoint();

@@ -8,7 +8,6 @@ use smallvec::SmallVec;
 use super::elementwise::{Input, formula_over, value_of};
 use super::promotion::common_dtype;
 use crate::array::Array;
-use crate::graph::registry;
 use crate::record::{FoldRequest, Formula, Grouping, Recipe, Value};
 use crate::storage::lock;
 use crate::views::Axes;
@@ -152,9 +151,6 @@ impl Array {
             return Ok(known.map(i128::from));
         }
         let bounds = self.integer_bounds()?;
-        if block.keeps_bounds() {
-            registry::add_list(block.bytes);
-        }
         if let [Ok(least), Ok(greatest)] = bounds.map(i64::try_from)
             && block.keeps_bounds()
         {

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Deref;
-use std::sync::atomic::{AtomicUsize, Ordering, fence};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 use std::sync::{Arc, Mutex};
 
 use cumo_ir::{Access, Address, DType, Layout, Program, Result, Scalar, StepKind, Store, bail, extent, stats};
@@ -19,11 +19,19 @@ pub struct Block {
     pub device: Device,
     /// The least and the greatest element, once a subscript has needed them. A write in place forgets them.
     pub bounds: Mutex<Option<[i64; 2]>>,
+    /// It has been a view's index list.
+    pub is_listed: AtomicBool,
     holders: AtomicUsize,
     memory: Memory,
 }
 
 impl Block {
+    #[inline(always)]
+    fn new(address: Address, dtype: DType, len: usize, bytes: usize, device: Device, memory: Memory) -> Block {
+        let (bounds, is_listed, holders) = Default::default();
+        Block { address, dtype, len, bytes, device, bounds, is_listed, holders, memory }
+    }
+
     /// The caller writes every element before anything reads it.
     #[inline]
     pub fn uninitialised(device: Device, dtype: DType, len: usize) -> Result<Block> {
@@ -41,7 +49,7 @@ impl Block {
         let bytes = extent::byte_count(dtype, len)?;
         let (address, memory) = backend.allocate(dtype, bytes)?;
         pressure::note_allocated(bytes);
-        Ok(Block { address, dtype, len, bytes, device, bounds: Mutex::new(None), holders: 0.into(), memory })
+        Ok(Block::new(address, dtype, len, bytes, device, memory))
     }
 
     /// The elements that a mapped file holds. The file counts as one more reference, so a write makes a copy.
@@ -51,7 +59,7 @@ impl Block {
             bail!(Argument, "{bytes} bytes at {address:#x} can't be {len} elements of {dtype}");
         }
         let (device, memory) = (Device::Cpu, Memory::Mapped(Box::new(mapping)));
-        Ok(Arc::new(Block { address, dtype, len, bytes, device, bounds: Mutex::new(None), holders: 0.into(), memory }))
+        Ok(Arc::new(Block::new(address, dtype, len, bytes, device, memory)))
     }
 
     /// It counts as memory in use, since only a collection gives it back.
@@ -67,7 +75,7 @@ impl Block {
     ) -> Result<Block> {
         let (bytes, memory) = (extent::byte_count(dtype, len)?, Memory::Borrowed(lender));
         pressure::note_allocated(bytes);
-        Ok(Block { address, dtype, len, bytes, device, bounds: Mutex::new(None), holders: 0.into(), memory })
+        Ok(Block::new(address, dtype, len, bytes, device, memory))
     }
 
     #[inline]

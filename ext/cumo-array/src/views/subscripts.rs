@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Axes;
 use crate::array::Array;
+use crate::graph::registry;
 use crate::methods::{Input, elementwise};
 use crate::record::Formula;
 use crate::storage::{Block, Term, View};
@@ -218,6 +219,7 @@ impl Array {
                 }
                 Subscript::Array(list) => {
                     let (positions, shape) = self.checked_positions(list, extent())?;
+                    registry::add_list(&positions);
                     choices.push(Choice::Listed { positions, shape });
                 }
             }
