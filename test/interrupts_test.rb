@@ -174,9 +174,10 @@ class InterruptsTest < CumoTest
       quiet, signals = launches.call, 0
       trap("USR1") { signals += 1 }
       Thread.new { loop { sleep 0.002; Process.kill("USR1", Process.pid) } }
-      p launches.call == quiet, signals > 3
+      (vectors, count), (quiet_vectors, quiet_count) = launches.call, quiet
+      p vectors == quiet_vectors, count - quiet_count, signals > 3
     RUBY
 
-    assert_equal %w[true true], output.split
+    assert_equal %w[true 0 true], output.split
   end
 end
