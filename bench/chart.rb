@@ -12,7 +12,7 @@ require_relative "workloads"
 
 DOCS = File.expand_path("../docs", __dir__)
 NAMES = Bench::WORKLOADS.reject { |each| each.kind == :toolbox }.map(&:name)
-PANELS = { "H200" => "H200, against the faster of CuPy and PyTorch", "CPU" => "CPU, against NumPy" }.freeze
+PANELS = { "H100" => "H100, against the faster of CuPy and PyTorch", "CPU" => "CPU, against NumPy" }.freeze
 TICKS = [0.5, 1, 2, 4, 8, 16, 32].freeze
 TOP = 48
 ROW = 15
@@ -42,6 +42,6 @@ File.write("#{DOCS}/speed.svg", <<~SVG)
   <svg xmlns="http://www.w3.org/2000/svg" width="820" height="#{BOTTOM + 10}" font-family="sans-serif" font-size="12">
   <rect width="100%" height="100%" fill="white"/>
   #{NAMES.each_with_index.map { |name, row| text(120, TOP + (ROW * row) + 11, name, "end") }.join("\n")}
-  #{[*panel("H200", 130), *panel("CPU", 470)].join("\n")}
+  #{[*panel("H100", 130), *panel("CPU", 470)].join("\n")}
   </svg>
 SVG
