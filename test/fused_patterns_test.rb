@@ -156,21 +156,25 @@ class FusedPatternsTest < CumoTest
     assert_operator replays, :<=, 3
   end
 
-  # Recipes hold the lists, and the field that a variable still names holds the recipes.
+  # Recipes hold the lists, and the field that a variable still names holds the recipes. The loop is in a method, since
+  # Ruby 3.1 makes what a top-level variable names old at its first collection, which hides the lists' share.
   def test_a_loop_with_new_positions_in_each_round_stays_level
-    assert_operator run_ruby(<<~RUBY, env: { "CUMO_FUSION" => "ON" }).to_i, :<=, 16 * 8 * 2_000_000
-      x, v = Array.new(2) { Cumo::DFloat.new(2_000_000).rand(4096).tap { Cumo.synchronize(_1) } }
-      field = nil
-      peaks = Array.new(100) do
-        left = Cumo::Int32.cast(x)
-        right, share = (left + 1) % 4096, x - left
-        density = left.bincount(share, minlength: 4096) + right.bincount(share, minlength: 4096)
-        field = Cumo::FFT.irfft(Cumo::FFT.rfft(density)) / 1e6
-        v += field[left] + (field[right] * share)
-        x = (x + v) % 4096
-        Cumo.stats[:live_bytes]
+    assert_operator run_ruby(<<~RUBY, env: { "CUMO_FUSION" => "ON" }).to_i, :<=, 18 * 8 * 2_000_000
+      def peak
+        x, v = Array.new(2) { Cumo::DFloat.new(2_000_000).rand(4096).tap { Cumo.synchronize(_1) } }
+        field = nil
+        peaks = Array.new(100) do
+          left = Cumo::Int32.cast(x)
+          right, share = (left + 1) % 4096, x - left
+          density = left.bincount(share, minlength: 4096) + right.bincount(share, minlength: 4096)
+          field = Cumo::FFT.irfft(Cumo::FFT.rfft(density)) / 1e6
+          v += field[left] + (field[right] * share)
+          x = (x + v) % 4096
+          Cumo.stats[:live_bytes]
+        end
+        peaks.last(60).max
       end
-      p peaks.last(60).max
+      p peak
     RUBY
   end
 
