@@ -83,6 +83,13 @@ struct Record {
     mistakes: AtomicU32,
 }
 
+impl Record {
+    /// Makes one of its fields hold for at least so many more instances.
+    fn remember(&self, until: &AtomicU32, span: u32) {
+        until.store(self.instances.load(Relaxed).saturating_add(span).max(until.load(Relaxed)), Relaxed);
+    }
+}
+
 // SAFETY: all zeros are valid atomics.
 static RECORDS: [Record; SITES] = unsafe { std::mem::zeroed() };
 /// Nodes before this serial have been through a full collection, so those that still have an array are alive.
@@ -161,8 +168,7 @@ impl Site {
     pub fn note(self, habit: Habit) {
         let record = Site::record(self.id);
         if record.site.load(Relaxed) == self.id {
-            let until = record.instances.load(Relaxed).saturating_add(SHORT_MEMORY);
-            record.habits_until[habit as usize].store(until, Relaxed);
+            record.remember(&record.habits_until[habit as usize], SHORT_MEMORY);
         }
     }
 
@@ -189,8 +195,7 @@ impl Node {
 
     fn remember(&self, field: fn(&Record) -> &AtomicU32, span: u32) {
         if let Some((record, _)) = self.record() {
-            let until = record.instances.load(Relaxed).saturating_add(span);
-            field(record).store(until.max(field(record).load(Relaxed)), Relaxed);
+            record.remember(field(record), span);
         }
     }
 
@@ -253,7 +258,7 @@ impl Node {
         let instance = self.history.instance.load(Relaxed);
         // Once is often just the start of a loop.
         if instance > 1 && record.last_stored.load(Relaxed) == instance - 1 {
-            self.remember(|record| &record.habits_until[Habit::StoredAlone as usize], SHORT_MEMORY);
+            record.remember(&record.habits_until[Habit::StoredAlone as usize], SHORT_MEMORY);
         }
         record.last_stored.store(instance, Relaxed);
     }

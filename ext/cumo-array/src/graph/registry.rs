@@ -131,7 +131,9 @@ impl Registry {
             is_dead
         };
         self.transients.extract_if(first.., is_gone).for_each(drop);
-        self.glances *= usize::from(first > 0);
+        if first == 0 {
+            self.glances = 0;
+        }
         bytes
     }
 }

@@ -140,9 +140,8 @@ impl Array {
     /// It is a short part, and the source has as many elements of its dtype, outside its buffer.
     unsafe fn write_now(&self, source: Line) -> Result<bool> {
         let (dtype, buffer, step) = (self.dtype(), &self.buffer, self.step());
-        let Some(offsets) = step.map_or_else(|| self.offsets_now(), |_| Some(SmallVec::new())) else {
-            return Ok(false);
-        };
+        let offsets = if step.is_some() { Some(SmallVec::new()) } else { self.offsets_now() };
+        let Some(offsets) = offsets else { return Ok(false) };
         let mut content = buffer.content_to_change()?;
         if let Content::Uniform(_) = *content
             && self.device().finds_small(buffer.len)
