@@ -144,6 +144,9 @@ class InterruptsTest < CumoTest
       3.times { Thread.new { loop(&WORK) } }
       forks = Thread.new { Array.new(10) { Process.wait2(fork { exit!(true) }).last } }
       p forks.join(60)&.value&.all?(&:success?)
+      # Ruby's own teardown of M:N threads can crash, with or without this library.
+      $stdout.flush
+      exit!(true)
     RUBY
 
     assert_equal "true\n", output

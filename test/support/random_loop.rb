@@ -148,10 +148,10 @@ class RandomLoop
   def masked_update
     own = name
     ["m = #{mask}", "picked = #{mix("#{pick([own, name])}[m]", "#{name}[m]")}",
-     pick(["", "", "kept << picked", "m.inplace ^ 1; m = ~m", edge_write]), "#{own}[m] = picked"].join("\n")
+     pick(["", "", "kept << picked", "_ = m.inplace ^ 1; m = ~m", edge_write]), "#{own}[m] = picked"].join("\n")
   end
 
-  def inplace = "#{name}.inplace #{inexact? ? "* 0.5 -" : "+"} #{expression(1)}"
+  def inplace = "_ = #{name}.inplace #{inexact? ? "* 0.5 -" : "+"} #{expression(1)}"
 
   def scatter
     chosen = axis

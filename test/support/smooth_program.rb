@@ -63,7 +63,7 @@ class SmoothProgram
     pick([-> { "#{variable} = (#{formula(side, side, 3)}).dup" },
           -> { "#{variable} = #{variable}.#{pick(%w[transpose view dup])}" },
           -> { "#{target[]} #{pick(%w[= += *=])} #{formula(*shape, 2)}" },
-          -> { "#{target[]}.inplace + (#{formula(*shape, 1)})" },
+          -> { "_ = #{target[]}.inplace + (#{formula(*shape, 1)})" },
           -> { "mask = (#{formula(side, side, 1)}) > 0.4567" },
           -> { "#{variable}[mask] = #{pick(["0.3", "NMath.sin(#{variable}[mask])", element])}" },
           -> { "#{element} = #{element} * #{element}" },
