@@ -36,6 +36,57 @@ class ShortWorkTest < CumoTest
     end
   end
 
+  TYPES = [Bit, UInt8, Int32, UInt64, Cumo::BFloat, SFloat, DFloat, SComplex].freeze
+
+  def drawn(type, shape)
+    numbers = DFloat.new(shape).rand(type.name.include?("UInt") ? 1 : -90, 90)
+    type == Bit ? numbers > 0 : type.cast(numbers).tap { |array| Cumo.synchronize(array) }
+  end
+
+  # The same elements as a part of a pending array, which only a kernel can read.
+  def pending(array)
+    long = array.class.zeros((2048 / array.size) + 2, *array.shape).store(array)
+    Cumo.where(Int32.new(long.shape).seq >= 0, long, long)[0, false]
+        .tap { |part| assert_includes part.explain, "pending" }
+  end
+
+  def assert_same_as_kernel(*arrays, &work)
+    outcome = lambda do |operands|
+      result = work.call(*operands)
+      result.is_a?(NArray) ? [result.class, result.shape, result.to_a.inspect] : result.inspect
+    rescue StandardError => e
+      e.class
+    end
+    expected = with_fusion(true) { outcome.call(arrays.map { |array| pending(array) }) }
+
+    assert_equal expected, outcome.call(arrays), arrays.map { |array| [array.class, array.shape] }.inspect
+  end
+
+  def test_broadcasts_of_two_dtypes_give_what_a_kernel_gives
+    skip "a GPU has no path for small arrays" if gpu?
+    shapes = [[[5, 7], [7]], [[5, 1], [1, 7]], [[1], [9]], [[2, 1, 3], [4, 3]], [[32, 32], [32, 1]], [[40, 1], [40]]]
+    TYPES.product(TYPES, shapes) do |left, right, (own, its)|
+      x = drawn(left, own.reverse).transpose
+      y = drawn(right, its).reverse
+      (%i[+ / % ^ < eq] & x.methods).each { |name| assert_same_as_kernel(x, y) { |a, b| a.public_send(name, b) } }
+      assert_same_as_kernel(x) { |a| right.cast(a) }
+      assert_same_as_kernel(drawn(Bit, [3, *own])[1, false], x, y) { |*all| Cumo.where(*all) }
+      assert_same_as_kernel(x, y) { |a, b| a.clip(-3, b.abs) } if x.respond_to?(:clip) && right != Bit
+    end
+  end
+
+  def test_folds_of_first_and_last_axes_give_what_a_kernel_gives
+    skip "a GPU has no path for small arrays" if gpu?
+    shapes = [[3, 4], [16, 8], [17, 8], [8, 33], [500, 2], [2, 500], [1, 300], [130, 7], [4, 5, 6], [9, 1, 100]]
+    (TYPES - [Bit]).product(shapes, [0, -1, 1, [0, 1], [0, -1]]) do |type, shape, axis|
+      array = drawn(type, shape)
+      array[1] = Float::NAN if type == SFloat
+      %i[sum prod mean var max argmin].product([false, true]) do |name, nan|
+        assert_same_as_kernel(array) { |a| a.public_send(name, axis: axis, nan: nan) } if array.respond_to?(name)
+      end
+    end
+  end
+
   def test_ractors_that_take_operands_in_opposite_orders_finish_and_are_counted
     output = run_ruby(<<~RUBY, env: { "CUMO_DEVICE" => "cpu" })
       a, b = Ractor.make_shareable([Cumo::DFloat[1, 2], Cumo::DFloat[10, 20]])

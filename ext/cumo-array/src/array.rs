@@ -9,11 +9,13 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::backend::Device;
 use crate::graph::{Handle, Node, Site};
 use crate::run;
-use crate::storage::{Block, Held, View, lock_interruptibly};
+use crate::storage::{Block, Held, View, into_arc, lock_interruptibly};
 
 /// A value that has been read so often is stored for good, which makes the next reads cheaper.
 const MAX_TRANSIENT_READS: u32 = 32;
 
+/// The tag takes a word, so that moving it copies whole words and does not stall.
+#[repr(u64)]
 pub(crate) enum Content {
     Unallocated,
     /// Every element has this value.
@@ -30,7 +32,7 @@ impl Content {
         matches!(self, Content::Recorded(node) if node.uses() >= MAX_TRANSIENT_READS && !node.is_traced())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_traced(&self) -> bool {
         matches!(self, Content::Recorded(node) if node.is_traced())
     }
@@ -182,11 +184,10 @@ impl Array {
     /// The shape must have passed [`extent::element_count`].
     #[inline(always)]
     pub(crate) fn with_content(dtype: DType, shape: &[usize], device: Device, content: Content) -> Array {
-        let view = View::dense(shape);
-        let (len, was_traced, content) = (view.layout.size(), content.is_traced().into(), content.into());
+        let (len, was_traced, content) = (shape.iter().product(), content.is_traced().into(), content.into());
         let (writes, is_exported_for_good) = (0.into(), false.into());
         let buffer = Buffer { dtype, device, len, content, writes, is_exported_for_good, was_traced };
-        Array { buffer: Arc::new(buffer), view }
+        Array { buffer: into_arc(buffer), view: View::dense(shape) }
     }
 
     #[inline(always)]
@@ -230,6 +231,7 @@ impl Array {
         self.view.layout.size()
     }
 
+    #[inline]
     pub fn is_contiguous(&self) -> bool {
         self.view.is_contiguous()
     }

@@ -1,16 +1,17 @@
 //! One op on a small array, with no program, plan or threads.
 
 use std::mem::MaybeUninit;
-use std::ops::Range;
 use std::slice;
 
-use cumo_ir::{Address, DType, Fold, Op, Result, Scalar, Signature};
+use cumo_ir::{Address, DType, Extents, Fold, Layout, Op, Result, Scalar, Signature};
 
+use self::Argument::{Dense, Repeated};
 use crate::bits;
-use crate::folds::RowFolder;
+use crate::folds::{Accumulator, RowFolder, SMALL_PLANE};
 use crate::halves::Conversion;
 use crate::kernels::{self, Byte};
 use crate::tiles::transfer;
+use crate::tiles::walk::Walk;
 
 /// The most elements for which running an op costs less than recording it.
 pub const SHORT_PATH_LIMIT: usize = 1024;
@@ -28,52 +29,66 @@ pub enum Argument<'a> {
 }
 
 /// # Safety
-/// The arguments are of the dtype `on` and hold `len` elements; `output` is a new block for `len` results.
+/// The arguments are of the op's dtypes and hold `len` elements, no more than [`SHORT_PATH_LIMIT`]; `output` is a new
+/// block for as many results.
 #[inline]
 pub unsafe fn apply(op: Op, on: DType, len: usize, args: &[Argument<'_>], output: Address) {
     let signature = op.signature(on).expect("the op runs on the dtype");
-    if signature.is_widened {
-        // SAFETY: the caller's promise.
-        return unsafe { apply_widened(op, on, signature.result, len, args, output) };
-    }
-    let kernels = kernels::for_op(op, on);
-    let (kernel, single) = match (kernels.repeated, args) {
-        (Some([single_x, _]), [Argument::Repeated(_), _]) => (single_x, 0),
-        (Some([_, single_y]), [_, Argument::Repeated(_)]) => (single_y, 1),
-        _ => (kernels.dense, usize::MAX),
-    };
-    let is_ready =
-        |(position, argument): (usize, &Argument<'_>)| matches!(argument, Argument::Dense(_)) || position == single;
-    let run = |part, tiles| {
-        // SAFETY: the caller's promise, and there are tiles where it needs them.
-        unsafe { run(kernel, single, signature, part, args, output, tiles) }
-    };
-    if !signature.args.contains(&DType::Bit) && signature.result != DType::Bit && args.iter().enumerate().all(is_ready)
-    {
-        run(0..len, [std::ptr::null_mut(); 4])
-    } else {
-        let parts = (0..len).step_by(SHORT_PATH_LIMIT).map(|first| first..len.min(first + SHORT_PATH_LIMIT));
-        with_tiles(|tiles| parts.for_each(|part| run(part, tiles)))
+    let is_uniform = on != DType::Bit && !signature.is_widened && signature.args.iter().all(|&arg| arg == on);
+    // SAFETY: the caller's promise; each slice is as long as the kernel takes it to be.
+    unsafe {
+        if is_uniform && signature.result != DType::Bit {
+            let kernels = kernels::for_op(op, on);
+            let all = |address| slice::from_raw_parts(address as *const Byte, len * on.size());
+            let one = |scalar: &Scalar| slice::from_raw_parts(scalar.bytes().as_ptr().cast(), on.size());
+            let results = || slice::from_raw_parts_mut(output as *mut Byte, len * signature.result.size());
+            match (args, kernels.repeated) {
+                (&[Dense(x)], _) => return (kernels.dense)(results(), all(x), &[], &[]),
+                (&[Dense(x), Dense(y)], _) => return (kernels.dense)(results(), all(x), all(y), &[]),
+                (&[Repeated(x), Dense(y)], Some([kernel, _])) => return kernel(results(), one(x), all(y), &[]),
+                (&[Dense(x), Repeated(y)], Some([_, kernel])) => return kernel(results(), all(x), one(y), &[]),
+                _ => {}
+            }
+        }
+        apply_in_tiles(op, on, signature, len, args, output)
     }
 }
 
 /// # Safety
 /// As for [`apply`].
 #[inline(never)]
-unsafe fn apply_widened(op: Op, on: DType, result: DType, len: usize, args: &[Argument<'_>], output: Address) {
+unsafe fn apply_in_tiles(op: Op, on: DType, signature: Signature, len: usize, args: &[Argument<'_>], output: Address) {
     assert!(len <= SHORT_PATH_LIMIT);
+    if signature.is_widened {
+        // SAFETY: the caller's promise.
+        return unsafe { apply_widened(op, on, signature.result, len, args, output) };
+    }
+    let kernels = kernels::for_op(op, on);
+    let (kernel, single) = match (kernels.repeated, args) {
+        (Some([single_x, _]), [Repeated(_), _]) => (single_x, 0),
+        (Some([_, single_y]), [_, Repeated(_)]) => (single_y, 1),
+        _ => (kernels.dense, usize::MAX),
+    };
+    // SAFETY: the caller's promise, and it has the tiles.
+    with_tiles(|tiles| unsafe { run(kernel, single, signature, len, args, output, tiles) })
+}
+
+/// # Safety
+/// As for [`apply`].
+#[inline(never)]
+unsafe fn apply_widened(op: Op, on: DType, result: DType, len: usize, args: &[Argument<'_>], output: Address) {
     let (wide, mut scalars) = (on.computes_in(), [Scalar::zero(on); 3]);
     let mut tiles = [const { MaybeUninit::<[f32; SHORT_PATH_LIMIT]>::uninit() }; 4];
     let tiles = tiles.each_mut().map(|tile| tile.as_mut_ptr() as Address);
-    let mut widened = [tiles[0], tiles[1], tiles[2]].map(Argument::Dense);
+    let mut widened = [tiles[0], tiles[1], tiles[2]].map(Dense);
     // SAFETY: the caller's promise; each tile has room for `len` elements.
     unsafe {
         for (position, (argument, scalar)) in args.iter().zip(&mut scalars).enumerate() {
             match *argument {
-                Argument::Dense(address) => Conversion::between(on, wide).run(address, tiles[position], len),
-                Argument::Repeated(value) => {
+                Dense(address) => Conversion::between(on, wide).run(address, tiles[position], len),
+                Repeated(value) => {
                     *scalar = value.cast(wide);
-                    widened[position] = Argument::Repeated(scalar);
+                    widened[position] = Repeated(scalar);
                 }
             }
         }
@@ -93,40 +108,38 @@ fn with_tiles(work: impl FnOnce([*mut u8; 4])) {
 /// `single` is the position of the argument that the kernel takes one of.
 ///
 /// # Safety
-/// As for [`apply`]. Each other repeated argument and each Bit has a tile, and the result has the last. Where
-/// there are tiles, the part fits in one.
+/// As for [`apply`]. Each argument has a tile, and the result has the last.
 #[inline]
 unsafe fn run(
     kernel: kernels::Kernel,
     single: usize,
     signature: Signature,
-    part: Range<usize>,
+    len: usize,
     args: &[Argument<'_>],
     output: Address,
     tiles: [*mut u8; 4],
 ) {
-    let (first, len) = (part.start, part.len());
     let mut inputs: [&[Byte]; 3] = [&[]; 3];
     // SAFETY: the caller's promise; each tile has room for `len` elements of any dtype.
     unsafe {
         for (position, (argument, &dtype)) in args.iter().zip(signature.args).enumerate() {
             let tile = tiles[position];
             let (start, count) = match *argument {
-                Argument::Repeated(scalar) if position == single => (scalar.bytes().as_ptr(), 1),
-                Argument::Repeated(scalar) => {
+                Repeated(scalar) if position == single => (scalar.bytes().as_ptr(), 1),
+                Repeated(scalar) => {
                     transfer::repeat(dtype, scalar.bytes().as_ptr(), tile, len);
                     (tile.cast_const(), len)
                 }
-                Argument::Dense(address) if dtype == DType::Bit => {
-                    bits::unpack(address as *const u8, first, len, tile);
+                Dense(address) if dtype == DType::Bit => {
+                    bits::unpack(address as *const u8, 0, len, tile);
                     (tile.cast_const(), len)
                 }
-                Argument::Dense(address) => ((address as *const u8).add(first * dtype.size()), len),
+                Dense(address) => (address as *const u8, len),
             };
             inputs[position] = slice::from_raw_parts(start.cast(), count * dtype.size());
         }
         let is_packed = signature.result == DType::Bit;
-        let results = if is_packed { tiles[3] } else { (output as *mut u8).add(first * signature.result.size()) };
+        let results = if is_packed { tiles[3] } else { output as *mut u8 };
         kernel(
             slice::from_raw_parts_mut(results.cast(), len * signature.result.size()),
             inputs[0],
@@ -134,17 +147,68 @@ unsafe fn run(
             inputs[2],
         );
         if is_packed {
-            bits::pack(results, len, output as *mut u8, first);
+            bits::pack(results, len, output as *mut u8, 0);
         }
     }
 }
 
-/// Folds dense elements to one result, with the same bits as a program would. The fold's `value` means nothing.
+/// Copies the elements of a layout densely, and casts them. A cast must be one that has a kernel.
 ///
 /// # Safety
-/// `input` holds `len` elements, at least one and not Bits; `output` is a new block for one result.
-pub unsafe fn fold(fold: Fold, [dtype, result]: [DType; 2], input: Address, len: usize, output: Address) -> Result<()> {
-    assert!(len <= SHORT_FOLD_LIMIT);
+/// The layout lies in the block and has no more than [`SHORT_PATH_LIMIT`] elements; `output` is a new block for them.
+pub unsafe fn copy(block: Address, layout: &Layout, [from, to]: [DType; 2], output: Address) {
+    let (walk, len) = (Walk::new(&layout.shape, layout.offset, &layout.strides), layout.size());
+    assert!(len <= SHORT_PATH_LIMIT);
+    // SAFETY: the caller's promise; each tile has room for `len` elements of any dtype.
+    unsafe {
+        if from == to && to != DType::Bit {
+            return transfer::load(from, block as _, &walk, 0, len, output as _);
+        }
+        with_tiles(|[loaded, bytes, ..]| {
+            transfer::load(from, block as _, &walk, 0, len, if from == to { bytes } else { loaded });
+            if from != to {
+                Conversion::between(from, to).run(loaded as _, if to == DType::Bit { bytes as _ } else { output }, len);
+            }
+            if to == DType::Bit {
+                bits::pack(bytes, len, output as _, 0);
+            }
+        })
+    }
+}
+
+/// Folds the rows or the columns of dense elements, with the same bits as a program would. The fold's `value` means
+/// nothing.
+///
+/// # Safety
+/// `input` holds the elements, at least one and not Bits; `output` is a new block for the results.
+pub unsafe fn fold(
+    fold: Fold,
+    [dtype, result]: [DType; 2],
+    input: Address,
+    Extents { outer, along, inner }: Extents,
+    output: Address,
+) -> Result<()> {
+    if inner == 1 {
+        assert!(along <= SHORT_FOLD_LIMIT);
+        let folder = RowFolder::new(fold, dtype, result, along)?;
+        let mut folder = if outer > 1 { folder.for_many_rows()? } else { folder };
+        // SAFETY: the caller's promise.
+        unsafe { folder.fold(input as _, outer, output as _) };
+        return Ok(());
+    }
+    // So few rows make one segment in a program too.
+    assert!(outer == 1 && along * inner <= SHORT_PATH_LIMIT);
+    let mut accumulator = Accumulator::new(fold, dtype, result)?;
+    if along * inner <= SMALL_PLANE {
+        accumulator.begin(inner, 1, 0)
+    } else {
+        accumulator.begin_plane([along, inner], inner, 0)
+    }
     // SAFETY: the caller's promise.
-    RowFolder::new(fold, dtype, result, len).map(|mut folder| unsafe { folder.fold(input as _, 1, output as _) })
+    unsafe {
+        accumulator.feed(input as _, along * inner);
+        accumulator.end();
+        accumulator.finish(along, output as _);
+    }
+    Ok(())
 }

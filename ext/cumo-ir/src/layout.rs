@@ -66,7 +66,13 @@ impl Layout {
     /// Whether the elements, in row-major order, follow each other in memory.
     #[inline]
     pub fn is_contiguous(&self) -> bool {
-        self.flat_stride() == Some(1)
+        let mut expected = 1isize;
+        let follows = |(&extent, &stride): (&usize, &isize)| {
+            let follows = stride == expected || extent == 1;
+            expected = expected.wrapping_mul(extent as isize);
+            follows
+        };
+        self.shape.iter().zip(&self.strides).rev().all(follows) || self.shape.contains(&0)
     }
 
     /// The one stride that walks all elements in row-major order, if there is one.

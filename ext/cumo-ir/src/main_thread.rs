@@ -2,23 +2,24 @@
 //!
 //! Each of those takes several nanoseconds, and an op on a small array would need a dozen.
 
-use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-thread_local! {
-    static IS_MAIN: Cell<bool> = const { Cell::new(false) };
+/// Not a thread-local flag, which a shared library reaches only through the loader.
+static MAIN: AtomicUsize = AtomicUsize::new(0);
+
+#[inline]
+fn current() -> usize {
+    // SAFETY: it has no conditions.
+    unsafe { libc::pthread_self() as usize }
 }
 
 /// Makes the calling thread the main one, unless another has ever been. It must stay on its native thread.
 pub fn claim() {
-    static IS_CLAIMED: AtomicBool = AtomicBool::new(false);
-    if !IS_CLAIMED.swap(true, Ordering::Relaxed) {
-        IS_MAIN.set(true);
-    }
+    let _ = MAIN.compare_exchange(0, current(), Relaxed, Relaxed);
 }
 
-/// True on one thread at most, in the life of the process.
+/// True on one living thread at most.
 #[inline]
 pub fn is_current() -> bool {
-    IS_MAIN.get()
+    current() == MAIN.load(Relaxed)
 }

@@ -73,14 +73,16 @@ counters! {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Barrier;
     use std::thread;
 
     use super::*;
 
     #[test]
     fn nothing_is_lost_when_every_thread_claims_to_be_the_main_one() {
-        let counter = Counter::new();
+        let (counter, all_started) = (Counter::new(), Barrier::new(4));
         let work = || {
+            all_started.wait();
             main_thread::claim();
             for _ in 0..200_000 {
                 counter.add(3);

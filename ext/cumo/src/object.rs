@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
+use std::ptr;
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cumo_array::{Array, Axes, Selection};
@@ -108,17 +109,21 @@ static VIEW_TYPE: LazyLock<DataType> = LazyLock::new(|| {
 impl Object {
     #[inline(always)]
     fn new(kind: Kind, array: Option<Array>, owner: Value) -> Box<Object> {
-        Box::new(Object {
-            kind,
-            array: UnsafeCell::new(array),
-            deferred: None,
-            owner: owner.as_raw().into(),
-            is_inplace: false.into(),
-            is_byte_swapped: false.into(),
-            marked_axes: Cell::default(),
-            literal: Cell::new(None),
-            description: OnceLock::new(),
-        })
+        // Allocating first lets it be built in place.
+        Box::write(
+            Box::new_uninit(),
+            Object {
+                kind,
+                array: UnsafeCell::new(array),
+                deferred: None,
+                owner: owner.as_raw().into(),
+                is_inplace: false.into(),
+                is_byte_swapped: false.into(),
+                marked_axes: Cell::default(),
+                literal: Cell::new(None),
+                description: OnceLock::new(),
+            },
+        )
     }
 
     #[inline]
@@ -174,7 +179,8 @@ impl Object {
         unsafe {
             let is_data = !rb_sys::macros::SPECIAL_CONST_P(raw)
                 && rb_sys::macros::RB_BUILTIN_TYPE(raw) == rb_sys::ruby_value_type::RUBY_T_DATA;
-            (is_data && rb_sys::rb_typeddata_is_kind_of(raw, &DATA_TYPE.0) != 0)
+            let is_ours = |found| ptr::eq(found, &DATA_TYPE.0) || ptr::eq(found, &VIEW_TYPE.0);
+            (is_data && rb_sys::macros::RTYPEDDATA_P(raw) && is_ours(rb_sys::macros::RTYPEDDATA_TYPE(raw)))
                 .then(|| Handle { value: candidate, object: &*rb_sys::macros::RTYPEDDATA_GET_DATA(raw).cast() })
         }
     }

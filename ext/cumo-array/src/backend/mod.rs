@@ -12,6 +12,7 @@ pub use host::Host;
 
 /// Held for its destructor.
 #[allow(dead_code)]
+#[repr(u64)]
 pub enum Memory {
     Host(cumo_cpu::Memory),
     Cuda(cumo_cuda::Memory),

@@ -25,6 +25,11 @@ impl Array {
 
     pub fn cast(&self, dtype: DType) -> Result<Array> {
         check_casts(self.dtype(), dtype)?;
+        if dtype != self.dtype()
+            && let Some(copy) = self.cast_now(dtype)?
+        {
+            return Ok(copy);
+        }
         let (formula, value) = Formula::on(self)?;
         let value = formula.cast(value, dtype);
         formula.finish(value).into_array()

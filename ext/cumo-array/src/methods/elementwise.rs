@@ -175,12 +175,16 @@ pub fn clip(array: &Array, least: Option<Input<'_>>, greatest: Option<Input<'_>>
     if is_crossed {
         bail!(Operation, "the lower limit is above the upper one");
     }
+    let steps = [least.map(|limit| (Op::ClipBelow, limit)), greatest.map(|limit| (Op::ClipAbove, limit))];
+    if array.dtype() == dtype
+        && let Some(clipped) = array.after_now(steps.into_iter().flatten())?
+    {
+        return clipped.as_recipe();
+    }
     let mut value = value_of(&mut formula, inputs[0], dtype)?;
-    for (op, limit) in [(Op::ClipBelow, least), (Op::ClipAbove, greatest)] {
-        if let Some(limit) = limit {
-            let limit = value_of(&mut formula, limit, dtype)?;
-            value = formula.binary(op, value, limit);
-        }
+    for (op, limit) in steps.into_iter().flatten() {
+        let limit = value_of(&mut formula, limit, dtype)?;
+        value = formula.binary(op, value, limit);
     }
     Ok(formula.finish(value))
 }

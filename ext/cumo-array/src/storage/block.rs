@@ -87,7 +87,7 @@ impl Block {
     #[inline(always)]
     pub fn shared(self) -> Arc<Block> {
         stats::ALLOCATED_BYTES.add(self.bytes);
-        Arc::new(self)
+        super::into_arc(self)
     }
 
     pub fn filled(device: Device, value: Scalar, len: usize) -> Result<Block> {

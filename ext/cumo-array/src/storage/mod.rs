@@ -5,11 +5,19 @@ mod gaps;
 pub mod pressure;
 mod view;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::mem::MaybeUninit;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use block::{Block, Held};
 use cumo_ir::{Result, blocking};
 pub use view::{Term, View};
+
+/// `Arc::new` spills its value, to drop it if allocating fails, and reading that back stalls on the stores that made it.
+#[inline(always)]
+pub fn into_arc<T>(value: T) -> Arc<T> {
+    // SAFETY: it holds the value.
+    unsafe { Arc::new(MaybeUninit::new(value)).assume_init() }
+}
 
 /// What our locks guard is whole between any two statements that can panic.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

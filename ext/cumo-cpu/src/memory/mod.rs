@@ -49,6 +49,10 @@ fn arena_for(bytes: usize) -> MutexGuard<'static, Arena> {
     ARENAS[usize::from(bytes >= LARGE_BYTES)].lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+fn take_from_arena(bytes: usize) -> Option<NonNull<u8>> {
+    NonNull::new(arena_for(bytes).take(bytes)? as *mut u8)
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Cache {
     L1,
@@ -85,16 +89,16 @@ impl Memory {
     #[inline(always)]
     pub fn allocate(wanted: usize) -> Result<Memory> {
         let is_from_arena = wanted > small::LARGEST && is_pooled();
-        let allocated = extent::padded_size(wanted, if is_from_arena { LINE_BYTES } else { 16 }).and_then(|bytes| {
-            let start = if is_from_arena {
-                arena_for(bytes).take(bytes)? as *mut u8
-            } else {
-                // SAFETY: a padded size is never zero.
-                unsafe { alloc::alloc(heap_layout(bytes)?) }
-            };
-            Some(Memory { start: NonNull::new(start)?, bytes, is_from_arena })
-        });
-        allocated.ok_or_else(|| heap::out_of_memory(wanted))
+        let Some(bytes) = extent::padded_size(wanted, if is_from_arena { LINE_BYTES } else { 16 }) else {
+            return Err(heap::out_of_memory(wanted));
+        };
+        let start = if is_from_arena {
+            take_from_arena(bytes)
+        } else {
+            // SAFETY: a padded size is never zero.
+            heap_layout(bytes).and_then(|layout| NonNull::new(unsafe { alloc::alloc(layout) }))
+        };
+        start.map(|start| Memory { start, bytes, is_from_arena }).ok_or_else(|| heap::out_of_memory(wanted))
     }
 
     #[inline]

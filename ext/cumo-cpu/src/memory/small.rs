@@ -65,6 +65,11 @@ impl List {
             // SAFETY: no other thread comes here, and `work` does not come back.
             return work(unsafe { &mut *self.main.get() });
         }
+        self.try_with_others(work)
+    }
+
+    #[inline(never)]
+    fn try_with_others<T>(&self, work: impl FnOnce(&mut Blocks) -> Option<T>) -> Option<T> {
         if self.is_busy.swap(true, Ordering::Acquire) {
             return None;
         }
@@ -82,7 +87,7 @@ unsafe impl GlobalAlloc for SmallBlocks {
         // SAFETY: the caller's promise; a block on a list is free, and starts with the next one's address.
         unsafe {
             let Some((list, layout)) = self.list(layout) else { return System.alloc(layout) };
-            let pop = |(first, bytes): &mut Blocks| {
+            let pop = move |(first, bytes): &mut Blocks| {
                 *bytes = bytes.checked_sub(layout.size())?;
                 let next = first.cast::<*mut u8>().read();
                 // It has lain unused since a collection.
@@ -98,7 +103,7 @@ unsafe impl GlobalAlloc for SmallBlocks {
         // SAFETY: the caller's promise; a block has room for an address.
         unsafe {
             let Some((list, layout)) = self.list(layout) else { return System.dealloc(block, layout) };
-            let push = |(first, bytes): &mut Blocks| {
+            let push = move |(first, bytes): &mut Blocks| {
                 (*bytes < KEPT_BYTES && super::is_pooled()).then(|| {
                     block.cast::<*mut u8>().write(*first);
                     (*first, *bytes) = (block, *bytes + layout.size());

@@ -9,6 +9,7 @@ use magnus::Value;
 use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
 
+use super::operators;
 use crate::boundary::{Call, Outcome, boolean, compute, nil, protect, ruby, switch, when_alone};
 use crate::convert::arguments::{current_device, device_code, device_name};
 use crate::convert::numbers::{from_integer, from_size};
@@ -121,7 +122,5 @@ fn choose(call: Call<'_>) -> Outcome<Value> {
         Operand::of(given, Op::Select, model.transpose()?.as_ref())
     };
     let (if_set, if_clear) = (branch(if_set, if_clear)?, branch(if_clear, if_set)?);
-    operands::deliver(&[], &|| {
-        cumo_array::elementwise(Op::Select, &[Input::Array(&condition), if_set.input(), if_clear.input()])
-    })
+    operators::run(Op::Select, &[Input::Array(&condition), if_set.input(), if_clear.input()], &[], false)
 }

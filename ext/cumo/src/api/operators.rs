@@ -173,7 +173,7 @@ fn beside_bits(op: Op, other: Operand) -> Outcome<Operand> {
 }
 
 #[inline]
-fn run(op: Op, inputs: &[Input<'_>], candidates: &[Value], is_inplace: bool) -> Outcome<Value> {
+pub fn run(op: Op, inputs: &[Input<'_>], candidates: &[Value], is_inplace: bool) -> Outcome<Value> {
     let small_result = compute(|| elementwise_now(op, inputs))?;
     if !is_inplace {
         return small_result.map_or_else(|| deliver(&[], &|| elementwise(op, inputs)), |now| Ok(Object::numeric(now)));

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use cumo_cpu::{Conversion, Line, SHORT_PATH_LIMIT};
-use cumo_ir::{Address, DType, Layout, Result, Scalar, stats};
+use cumo_cpu::{Line, SHORT_PATH_LIMIT};
+use cumo_ir::{Address, DType, Layout, Result, Scalar, Shape, stats};
 use smallvec::SmallVec;
 
-use super::{MOST_SCANNED, MOST_STREAMED, position_in, widens};
+use super::{MOST_SCANNED, MOST_STREAMED, position_in};
 use crate::array::{Array, Content};
 use crate::storage::{Block, Term, View};
 
@@ -18,19 +18,27 @@ impl Array {
         if !self.is_contiguous() {
             return self.gather_up_to(MOST_STREAMED)?.map_or(Ok(None), |dense| dense.run_now());
         }
-        let block = self.stored_on_host(MOST_STREAMED)?;
-        Ok(block.map(|block| (block.address_of(self.view.layout.offset as usize), block)))
+        self.dense_numbers(MOST_STREAMED)
     }
 
-    /// Its elements, dense and in a dtype that a kernel converts them to.
-    pub(super) fn dense_now(&self, dtype: DType) -> Result<Option<Array>> {
-        let dense = if self.is_contiguous() { Some(self.clone()) } else { self.gather_now()? };
-        let Some(other) = dense.as_ref().filter(|dense| dense.dtype() != dtype) else { return Ok(dense) };
-        let Some((source, _held)) = other.bytes_now(other.dtype())? else { return Ok(None) };
-        let output = Block::on_host(dtype, self.size())?;
-        // SAFETY: the source is held and has so many elements, and the output is new.
-        unsafe { Conversion::between(other.dtype(), dtype).run(source, output.address, self.size()) };
-        Ok(Some(Array::from_block(output, self.shape())))
+    /// A new block with its elements, cast and broadcast to a small shape.
+    pub(super) fn spread_now(&self, shape: &[usize], dtype: DType) -> Result<Option<Block>> {
+        let Some(own) = self.plain_layout() else {
+            return self.gather_now()?.map_or(Ok(None), |dense| dense.spread_now(shape, dtype));
+        };
+        let converts = self.dtype() == dtype || self.dtype().has_kernel_to(dtype);
+        let block = if converts { self.stored_on_host(SHORT_PATH_LIMIT)? } else { None };
+        let Some(block) = block else { return Ok(None) };
+        let layout = Layout { shape: Shape::from_slice(shape), strides: own.strides_over(shape), offset: own.offset };
+        let output = Block::on_host(dtype, layout.size())?;
+        // SAFETY: the block is held, the layout repeats one that lies in it, and the output is new.
+        unsafe { cumo_cpu::copy(block.address, &layout, [self.dtype(), dtype], output.address) };
+        Ok(Some(output))
+    }
+
+    pub(in crate::methods) fn cast_now(&self, dtype: DType) -> Result<Option<Array>> {
+        let copy = self.spread_now(self.shape(), dtype)?.inspect(|_| stats::LAUNCHES.add(1));
+        Ok(copy.map(|block| Array::from_block(block, self.shape())))
     }
 
     /// The step from each element to the next, if there is just one: in a row, a column or a dense part.
@@ -110,13 +118,16 @@ impl Array {
     /// Stores an array of its shape in a part of a buffer that nothing shares. Says whether it could.
     pub(in crate::methods) fn store_now(&self, source: &Array) -> Result<bool> {
         let dtype = self.dtype();
-        let suits = source.shape() == self.shape() && (source.dtype() == dtype || widens(source.dtype(), dtype));
-        if !suits || !self.is_short_part() {
+        if source.shape() != self.shape() || !self.is_short_part() {
             return Ok(false);
         }
         // A source in the same buffer may overlap the part, and holding its block would forbid the write.
         let is_beside = Arc::ptr_eq(&source.buffer, &self.buffer);
-        let dense = if is_beside { source.gather_up_to(MOST_SCANNED)? } else { source.dense_now(dtype)? };
+        let dense = match source {
+            _ if source.dtype() != dtype => source.cast_now(dtype)?,
+            _ if is_beside || !source.is_contiguous() => source.gather_up_to(MOST_SCANNED)?,
+            _ => Some(source.clone()),
+        };
         let Some((start, _held)) = dense.map_or(Ok(None), |dense| dense.bytes_now(dtype))? else { return Ok(false) };
         // SAFETY: the source is held, and has so many elements.
         unsafe { self.write_now(Line::dense(start)) }
@@ -169,9 +180,7 @@ impl Array {
 
     /// Its bytes and the block that holds them, if they are dense and few.
     pub(in crate::methods) fn bytes_now(&self, dtype: DType) -> Result<Option<(Address, Arc<Block>)>> {
-        let is_run = self.dtype() == dtype && dtype != DType::Bit && self.is_contiguous();
-        let block = if is_run { self.stored_on_host(MOST_SCANNED)? } else { None };
-        Ok(block.map(|block| (block.address_of(self.view.layout.offset as usize), block)))
+        if self.dtype() == dtype { self.dense_numbers(MOST_SCANNED) } else { Ok(None) }
     }
 }
 

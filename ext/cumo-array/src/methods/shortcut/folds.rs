@@ -1,9 +1,7 @@
 //! Reductions, products with a vector and scans at once.
 
-use std::sync::Arc;
-
 use cumo_cpu::ShortProduct;
-use cumo_ir::{DType, Reduction, Result, stats};
+use cumo_ir::{DType, Extents, Reduction, Result, stats};
 
 use super::{MOST_SCANNED, MOST_STREAMED, position_in};
 use crate::array::Array;
@@ -26,22 +24,26 @@ pub(in crate::methods) fn count_in(bits: &Block, first: usize, len: usize) -> Op
 }
 
 impl Array {
-    /// The first element and its block, if the axes are all of a dense array of numbers.
-    fn whole_run(&self, axes: Axes, limit: usize) -> Result<Option<(usize, Arc<Block>)>> {
-        if self.dtype() == DType::Bit || axes != Axes::all(self.ndim()) || !self.is_contiguous() {
+    /// For the first axes of a dense array, or its last.
+    pub(in crate::methods) fn reduce_now(&self, reduction: Reduction, options: ReduceOptions) -> Result<Option<Array>> {
+        let (dtype, shape) = (self.dtype(), self.shape());
+        let is_folded = |axis: &usize| options.axes.contains(*axis);
+        let first = (0..shape.len()).find(is_folded).unwrap_or(0);
+        let along = first..first + (first..shape.len()).take_while(is_folded).count();
+        let extents = Extents::of(shape, &along);
+        let results = extents.outer * extents.inner;
+        if along.len() != options.axes.iter().count()
+            || extents.outer.min(extents.inner) > 1
+            || reduction.result(dtype).is_none()
+        {
             return Ok(None);
         }
-        Ok(self.stored_on_host(limit)?.map(|block| (self.view.layout.offset as usize, block)))
-    }
-
-    pub(in crate::methods) fn reduce_now(&self, reduction: Reduction, options: ReduceOptions) -> Result<Option<Array>> {
-        let (dtype, len) = (self.dtype(), self.size());
-        let run = self.whole_run(options.axes, cumo_cpu::SHORT_FOLD_LIMIT)?;
-        let (Some((first, block)), Some(_)) = (run, reduction.result(dtype)) else { return Ok(None) };
-        let fold = request(reduction, dtype, len, options)?;
-        let output = Block::on_host(fold.result, 1)?;
+        let limit = if results == 1 { cumo_cpu::SHORT_FOLD_LIMIT } else { cumo_cpu::SHORT_PATH_LIMIT };
+        let Some((input, _held)) = self.dense_numbers(limit)? else { return Ok(None) };
+        let fold = request(reduction, dtype, extents.along, options)?;
+        let output = Block::on_host(fold.result, results)?;
         // SAFETY: the block is held and has the elements from there, and the output is new.
-        unsafe { cumo_cpu::fold(fold.of(0), [dtype, fold.result], block.address_of(first), len, output.address)? };
+        unsafe { cumo_cpu::fold(fold.of(0), [dtype, fold.result], input, extents, output.address)? };
         stats::LAUNCHES.add(1);
         Ok(Some(Array::from_block(output, &options.axes.reduced(self.shape(), options.keepdims))))
     }
@@ -86,10 +88,9 @@ impl Array {
         axes: Axes,
         skip_nan: bool,
     ) -> Result<Option<Array>> {
-        let Some((first, block)) = self.whole_run(axes, cumo_cpu::SHORT_SCAN_LIMIT)? else {
-            return Ok(None);
-        };
-        let (input, output) = (block.address_of(first), Block::on_host(self.dtype(), self.size())?);
+        let run = if axes == Axes::all(self.ndim()) { self.dense_numbers(cumo_cpu::SHORT_SCAN_LIMIT)? } else { None };
+        let Some((input, _held)) = run else { return Ok(None) };
+        let output = Block::on_host(self.dtype(), self.size())?;
         // SAFETY: the block is held and has the elements from there, and the output is new.
         unsafe {
             cumo_cpu::scan(

@@ -2,137 +2,183 @@
 
 use std::sync::Arc;
 
-use cumo_cpu::Argument;
-use cumo_ir::{DType, Number, Op, Result, Scalar, stats};
+use cumo_cpu::{Argument, SHORT_PATH_LIMIT};
+use cumo_ir::{Address, DType, Number, Op, Result, Scalar, stats};
 use smallvec::SmallVec;
 
-use super::widens;
 use crate::array::{Array, Content};
-use crate::methods::elementwise::Input;
+use crate::methods::elementwise::{Input, broadcast_shapes};
 use crate::methods::promotion::{common_dtype, holds};
 use crate::storage::Block;
 
 /// For so few additions, keeping the operands' locks costs less than sharing their blocks, and holds no one up.
 const MOST_UNDER_LOCK: usize = 1024;
 
-#[derive(Clone, Copy)]
-enum Operand<B> {
-    /// A block, and the offset of the first element.
-    Dense(B, usize),
-    Repeated(Scalar),
-}
-
-/// The result, if the op would not wait anyway and the inputs are stored and of one shape. They must also be of one
-/// dtype, except in arithmetic of integers with floats.
+/// The result, if the op would not wait anyway, the inputs are stored, and it has nothing to check or refuse.
 #[inline(always)]
 pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
-    match on_dense(op, inputs)? {
+    let (lead, other, is_first) = match inputs {
+        [Input::Array(only)] => (only, None, true),
+        [Input::Array(x), y] if x.ndim() > 0 || y.array().is_none() => (x, Some(y), true),
+        [x, Input::Array(y)] => (y, Some(x), false),
+        _ => return on_copies(op, inputs),
+    };
+    let len = lead.size();
+    if !lead.device().is_host() || !(1..=SHORT_PATH_LIMIT).contains(&len) {
+        return Ok(None);
+    }
+    match on_dense(op, lead, len, other, is_first)? {
+        Some(output) => Ok(Some(Array::from_shared(output, lead.shape()))),
         None => on_copies(op, inputs),
-        result => Ok(result),
     }
 }
 
+impl Array {
+    /// The result of ops in a row, each with its second argument.
+    pub(in crate::methods) fn after_now<'a>(
+        &self,
+        steps: impl Iterator<Item = (Op, Input<'a>)>,
+    ) -> Result<Option<Array>> {
+        let mut result = None;
+        for (op, other) in steps {
+            result = elementwise_now(op, &[Input::Array(result.as_ref().unwrap_or(self)), other])?;
+            if result.is_none() {
+                break;
+            }
+        }
+        Ok(result)
+    }
+}
+
+/// The commonest case: a dense array, alone or with a number or another of its dtype and shape.
+#[inline(never)]
+fn on_dense(op: Op, lead: &Array, len: usize, other: Option<&Input<'_>>, is_first: bool) -> Result<Option<Arc<Block>>> {
+    let dtype = lead.dtype();
+    let signature = op.signature(dtype).filter(|found| found.args.iter().all(|&arg| arg == dtype));
+    let is_plain = dtype != DType::Bit && !is_guarded(op, dtype) && len * op.cost() as usize <= MOST_UNDER_LOCK;
+    let Some(signature) = signature.filter(|_| is_plain && lead.is_contiguous()) else { return Ok(None) };
+    let content = lead.buffer.content()?;
+    let Some(own) = dense_in(&content, lead) else { return Ok(None) };
+    let (scalar, its_lock);
+    let its = match other {
+        None => own,
+        Some(&Input::Number(number)) if fits_exactly(number, dtype) => {
+            scalar = Scalar::from_number(dtype, number);
+            Argument::Repeated(&scalar)
+        }
+        Some(Input::Array(array)) if array.dtype() == dtype && array.device().is_host() => {
+            // The second lock is only tried, so there is no deadlock.
+            let is_shared = Arc::ptr_eq(&array.buffer, &lead.buffer);
+            its_lock = if is_shared { None } else { array.buffer.try_content() };
+            let found = match if is_shared { Some(&*content) } else { its_lock.as_deref() } {
+                Some(Content::Uniform(value)) if array.ndim() == 0 => Some(Argument::Repeated(value)),
+                Some(content) if array.shape().iter().eq(lead.shape()) && array.is_contiguous() => {
+                    dense_in(content, array)
+                }
+                _ => None,
+            };
+            let Some(argument) = found else { return Ok(None) };
+            argument
+        }
+        _ => return Ok(None),
+    };
+    let arguments = if is_first { [own, its] } else { [its, own] };
+    // SAFETY: the arguments have the op's dtype and as many elements, and their buffers are locked.
+    unsafe { apply(op, [dtype, signature.result], len, &arguments[..op.arity()]) }.map(Some)
+}
+
+#[inline(always)]
+fn dense_in(content: &Content, array: &Array) -> Option<Argument<'static>> {
+    let Content::Stored(block) = content else { return None };
+    Some(Argument::Dense(block.address_of(array.view.layout.offset as usize)))
+}
+
+enum Operand {
+    Repeated(Scalar),
+    Shared(Address, #[allow(dead_code, reason = "it holds the elements")] Arc<Block>),
+    Copied(Block),
+}
+
+/// Operands that are strided, broadcast or of another dtype are copied first.
 #[inline(never)]
 fn on_copies(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     let arrays = || inputs.iter().filter_map(Input::array);
-    let Some(first) = arrays().next().filter(|first| inputs.len() <= 2 && first.device().finds_small(first.size()))
+    if !arrays().all(|array| array.device().is_host() && (1..=SHORT_PATH_LIMIT).contains(&array.size())) {
+        return Ok(None);
+    }
+    let dtype = common_dtype(if op == Op::Select { &inputs[1..] } else { inputs });
+    // A comparison must not round either side.
+    let is_plain = !is_guarded(op, dtype) && (!op.compares() || arrays().all(|array| array.dtype() == dtype));
+    let (Some(signature), true, Ok(shape)) =
+        (op.signature(dtype), is_plain, broadcast_shapes(arrays().map(Array::shape)))
     else {
         return Ok(None);
     };
-    let dtype = common_dtype(inputs);
-    let is_arithmetic = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div);
-    let suits = |array: &Array| {
-        array.shape() == first.shape() && (array.dtype() == dtype || is_arithmetic && widens(array.dtype(), dtype))
-    };
-    if !arrays().all(suits) || arrays().all(|array| array.is_contiguous() && array.dtype() == dtype) {
+    let len = shape.iter().product();
+    if len > SHORT_PATH_LIMIT {
         return Ok(None);
     }
-    let mut copies = [None, None];
-    for (copy, input) in copies.iter_mut().zip(inputs) {
-        let Some(array) = input.array() else { continue };
-        *copy = array.dense_now(dtype)?;
-        if copy.is_none() {
-            return Ok(None);
-        }
-    }
-    let dense = inputs.iter().zip(&copies).map(|(&input, copy)| copy.as_ref().map_or(input, Input::Array));
-    on_dense(op, &dense.collect::<SmallVec<[_; 2]>>())
-}
-
-#[inline(always)]
-fn on_dense(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
-    let Some(first) = inputs.iter().filter_map(Input::array).max_by_key(|array| array.ndim()) else { return Ok(None) };
-    let (dtype, len, device) = (first.dtype(), first.size(), first.device());
-    if !device.is_host()
-        || !device.finds_small(len)
-        || len == 0
-        || inputs.len() > 2
-        || dtype.is_integer() && op.guard().is_some()
-    {
-        return Ok(None);
-    }
-    let Some(signature) = op.signature(dtype).filter(|found| found.args.iter().all(|&arg| arg == dtype)) else {
-        return Ok(None);
-    };
-    // The second lock is only tried, so there is no deadlock.
-    let own = first.buffer.content()?;
-    let other = inputs.iter().filter_map(Input::array).find(|array| !Arc::ptr_eq(&array.buffer, &first.buffer));
-    let other = other.and_then(|array| array.buffer.try_content());
-    let mut operands = [Operand::Repeated(Scalar::zero(dtype)); 2];
-    for (input, operand) in inputs.iter().zip(&mut operands) {
-        *operand = match *input {
-            Input::Number(number) if fits_exactly(number, dtype) => {
-                Operand::Repeated(Scalar::from_number(dtype, number))
-            }
-            Input::Array(array) if array.dtype() == dtype && array.device() == device && array.is_contiguous() => {
-                let offset = array.view.layout.offset as usize;
-                let is_single = array.ndim() == 0 && first.ndim() > 0;
-                match if Arc::ptr_eq(&array.buffer, &first.buffer) { Some(&*own) } else { other.as_deref() } {
-                    _ if !array.shape().iter().eq(first.shape()) && !is_single => return Ok(None),
-                    Some(Content::Uniform(value)) => Operand::Repeated(*value),
-                    Some(Content::Stored(block)) if is_single => Operand::Repeated(block.element(offset)?),
-                    Some(Content::Stored(block)) if dtype != DType::Bit || offset == 0 => {
-                        Operand::Dense(&**block, offset)
-                    }
-                    _ => return Ok(None),
-                }
-            }
-            _ => return Ok(None),
-        };
+    let mut operands = SmallVec::<[Operand; 3]>::new();
+    for (&input, &wanted) in inputs.iter().zip(signature.args) {
+        let Some(operand) = operand(input, &shape, len, wanted)? else { return Ok(None) };
+        operands.push(operand);
     }
     if operands.iter().all(|operand| matches!(operand, Operand::Repeated(_))) {
         return Ok(None);
     }
-    let output = if len * op.cost() as usize <= MOST_UNDER_LOCK {
-        apply(op, dtype, &operands, Block::on_host(signature.result, len)?)
-    } else {
-        let shared = [operands[0].shared(), operands[1].shared()];
-        drop((own, other));
-        apply(op, dtype, &shared, Block::on_host(signature.result, len)?)
-    };
-    Ok(Some(Array::from_block(output, first.shape())))
-}
-
-impl Operand<&Arc<Block>> {
-    #[inline]
-    fn shared(self) -> Operand<Arc<Block>> {
-        match self {
-            Operand::Dense(block, offset) => Operand::Dense(Arc::clone(block), offset),
-            Operand::Repeated(scalar) => Operand::Repeated(scalar),
-        }
+    let mut arguments = [Argument::Dense(0); 3];
+    for (argument, operand) in arguments.iter_mut().zip(&operands) {
+        *argument = match operand {
+            Operand::Repeated(scalar) => Argument::Repeated(scalar),
+            Operand::Shared(address, _) => Argument::Dense(*address),
+            Operand::Copied(block) => Argument::Dense(block.address),
+        };
     }
+    // SAFETY: the arguments have the op's dtypes and as many elements, and the operands hold them.
+    let output = unsafe { apply(op, [dtype, signature.result], len, &arguments[..operands.len()]) }?;
+    Ok(Some(Array::from_shared(output, &shape)))
 }
 
-#[inline(always)]
-fn apply<B: AsRef<Block>>(op: Op, dtype: DType, operands: &[Operand<B>; 2], fresh: Block) -> Block {
-    let argument = |position: usize| match &operands[position] {
-        Operand::Dense(block, offset) => Argument::Dense(block.as_ref().address_of(*offset)),
-        Operand::Repeated(scalar) => Argument::Repeated(scalar),
+#[inline]
+fn operand(input: Input<'_>, shape: &[usize], len: usize, dtype: DType) -> Result<Option<Operand>> {
+    let array = match input {
+        Input::Array(array) => array,
+        Input::Number(number) => {
+            return Ok(fits_exactly(number, dtype).then(|| Operand::Repeated(Scalar::from_number(dtype, number))));
+        }
     };
-    // SAFETY: the arguments have the op's types, and their blocks are locked or shared, and hold as many from there.
-    unsafe { cumo_cpu::apply(op, dtype, fresh.len, &[argument(0), argument(1)][..op.arity()], fresh.address) };
+    let (offset, is_cast) = (array.view.layout.offset as usize, array.dtype() != dtype);
+    match &*array.buffer.content()? {
+        Content::Uniform(value) if array.dtype().casts_to(dtype) => {
+            return Ok(Some(Operand::Repeated(value.cast(dtype))));
+        }
+        Content::Stored(block) if !is_cast && array.is_contiguous() => match array.size() {
+            size if size == len && (dtype != DType::Bit || offset == 0) => {
+                return Ok(Some(Operand::Shared(block.address_of(offset), Arc::clone(block))));
+            }
+            1 => return block.element(offset).map(|value| Some(Operand::Repeated(value))),
+            _ => {}
+        },
+        _ => {}
+    }
+    Ok(array.spread_now(shape, dtype)?.map(Operand::Copied))
+}
+
+/// # Safety
+/// As for [`cumo_cpu::apply`].
+#[inline(never)]
+unsafe fn apply(op: Op, [on, result]: [DType; 2], len: usize, arguments: &[Argument<'_>]) -> Result<Arc<Block>> {
+    let output = Block::on_host(result, len)?.shared();
+    // SAFETY: the caller's promise, and nothing else has seen the output.
+    unsafe { cumo_cpu::apply(op, on, len, arguments, output.address) };
     stats::LAUNCHES.add(1);
-    fresh
+    Ok(output)
+}
+
+/// Whether it looks at its arguments first, and may refuse them.
+#[inline]
+fn is_guarded(op: Op, dtype: DType) -> bool {
+    dtype.is_integer() && op.guard().is_some() || op.has_order()
 }
 
 #[inline]

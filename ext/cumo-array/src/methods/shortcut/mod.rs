@@ -8,7 +8,7 @@ mod maps;
 
 use std::sync::Arc;
 
-use cumo_ir::{DType, Result};
+use cumo_ir::{Address, DType, Result};
 pub(super) use folds::count_in;
 pub use maps::elementwise_now;
 
@@ -32,6 +32,12 @@ impl Array {
             _ => Ok(None),
         }
     }
+
+    /// Its first element and the block that holds it, if it is a dense array of numbers.
+    fn dense_numbers(&self, limit: usize) -> Result<Option<(Address, Arc<Block>)>> {
+        let block = if self.dtype() != DType::Bit && self.is_contiguous() { self.stored_on_host(limit)? } else { None };
+        Ok(block.map(|block| (block.address_of(self.view.layout.offset as usize), block)))
+    }
 }
 
 /// # Safety
@@ -46,8 +52,4 @@ unsafe fn position_in(block: &Block, place: isize) -> isize {
             *(block.address as *const i64).offset(place) as isize
         }
     }
-}
-
-fn widens(from: DType, to: DType) -> bool {
-    from.is_integer() && matches!(to, DType::SFloat | DType::DFloat)
 }
