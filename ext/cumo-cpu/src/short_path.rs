@@ -155,15 +155,18 @@ unsafe fn run(
 /// Copies the elements of a layout densely, and casts them. A cast must be one that has a kernel.
 ///
 /// # Safety
-/// The layout lies in the block and has no more than [`SHORT_PATH_LIMIT`] elements; `output` is a new block for them.
+/// The layout lies in the block and is not empty; `output` is a new block for its elements.
+///
+/// # Panics
+/// If it casts, or copies Bits, and there are more than [`SHORT_PATH_LIMIT`].
 pub unsafe fn copy(block: Address, layout: &Layout, [from, to]: [DType; 2], output: Address) {
     let (walk, len) = (Walk::new(&layout.shape, layout.offset, &layout.strides), layout.size());
-    assert!(len <= SHORT_PATH_LIMIT);
     // SAFETY: the caller's promise; each tile has room for `len` elements of any dtype.
     unsafe {
         if from == to && to != DType::Bit {
             return transfer::load(from, block as _, &walk, 0, len, output as _);
         }
+        assert!(len <= SHORT_PATH_LIMIT);
         with_tiles(|[loaded, bytes, ..]| {
             transfer::load(from, block as _, &walk, 0, len, if from == to { bytes } else { loaded });
             if from != to {
@@ -174,6 +177,16 @@ pub unsafe fn copy(block: Address, layout: &Layout, [from, to]: [DType; 2], outp
             }
         })
     }
+}
+
+/// Copies dense numbers to the elements of a layout.
+///
+/// # Safety
+/// The layout lies in the block, which nothing else uses, and is not empty; the source lies apart, and has as many.
+pub unsafe fn place(source: Address, dtype: DType, block: Address, layout: &Layout) {
+    let walk = Walk::new(&layout.shape, layout.offset, &layout.strides);
+    // SAFETY: the caller's promise.
+    unsafe { transfer::store(dtype, source as _, block as _, &walk, 0, layout.size()) }
 }
 
 /// Folds the rows or the columns of dense elements, with the same bits as a program would. The fold's `value` means

@@ -10,7 +10,13 @@ pub(super) const TRAITS: Traits = Traits {
     is_host: false,
     out_of_memory: ErrorKind::DeviceOutOfMemory,
     small_size: 0,
-    prices: Prices { word: 12, launch: 30_000_000, folds_through_shifts: true, has_epilogues: true },
+    prices: Prices {
+        word: 12,
+        launch: 30_000_000,
+        least_chosen_magnitude: 0,
+        folds_through_shifts: true,
+        has_epilogues: true,
+    },
     long_cost: usize::MAX,
     slack: 128 << 20,
     // Even of rows of 32,768, a band has 4,096, for its second product to share among the multiprocessors.

@@ -12,7 +12,13 @@ pub(super) const TRAITS: Traits = Traits {
     is_host: true,
     out_of_memory: ErrorKind::HostOutOfMemory,
     small_size: cumo_cpu::SHORT_PATH_LIMIT,
-    prices: Prices { word: 2, launch: 30_000, folds_through_shifts: false, has_epilogues: false },
+    prices: Prices {
+        word: 2,
+        launch: 30_000,
+        least_chosen_magnitude: 7,
+        folds_through_shifts: false,
+        has_epilogues: false,
+    },
     long_cost: 20_000_000,
     slack: 4 << 20,
     // Bands of 16 MB in single precision ran attention over 4,096 tokens 1.5 times as fast as whole scores did.

@@ -90,6 +90,8 @@ pub struct Prices {
     /// Reading a word from memory. Writing one costs twice as much.
     pub word: u32,
     pub launch: u32,
+    /// The logarithm to base 4 of the least array whose region writes pay for being choices between new and old values.
+    pub least_chosen_magnitude: u8,
     /// Whether a reduction can take in a roll or a region write.
     pub folds_through_shifts: bool,
     /// Whether a reduction's kernel can go on to elementwise work on its results.

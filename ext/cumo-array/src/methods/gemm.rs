@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cumo_ir::routines::{Gemm, Matrices, Routine};
-use cumo_ir::{Layout, MAX_ORDERED_SUM, Op, Reduction, Result, Scalar, Shape, bail, extent};
+use cumo_ir::{Address, Layout, MAX_ORDERED_SUM, Op, Reduction, Result, Scalar, Shape, bail, extent};
 use smallvec::SmallVec;
 
 use super::elementwise::Input;
@@ -53,6 +53,9 @@ fn spread(array: &Array, leading: &[usize]) -> Layout {
 
 /// The leading axes, merged where both operands step over two as over one.
 fn batch_axes(operands: [&Array; 2], leading: &[usize]) -> BatchAxes {
+    if leading.is_empty() {
+        return BatchAxes::new();
+    }
     let (layouts, mut axes) = (operands.map(|array| spread(array, leading)), BatchAxes::new());
     for (axis, &extent) in leading.iter().enumerate().filter(|(_, extent)| **extent > 1) {
         let strides = layouts.each_ref().map(|layout| layout.strides[axis] as usize);
@@ -93,16 +96,26 @@ fn by_library(a: &Array, b: &Array, leading: &[usize], alpha: Scalar, shape: &[u
         && (a.view.layout.offset, m, down, across) == (b.view.layout.offset, n, b_across, b_down)
         && axes.iter().all(|(_, [own, its])| own == its)
         && m.min(k) >= LEAST_SYMMETRIC_SIDE;
-    let mut call = RoutineCall::on(a.device());
-    let mut matrices = |array: &Array, side: usize, row_stride, column_stride| {
-        let batch_strides = [outer.1[side], inner.1[side]];
-        call.strided(array).map(|address| Matrices { address, batch_strides, row_stride, column_stride })
+    let (dtype, batch) = (alpha.dtype(), [outer.0, inner.0]);
+    let job = |addresses: [Address; 2], output| {
+        let matrices = |side: usize, row_stride, column_stride| Matrices {
+            address: addresses[side],
+            batch_strides: [outer.1[side], inner.1[side]],
+            row_stride,
+            column_stride,
+        };
+        let (a, b) = (matrices(0, down, across), matrices(1, b_down, b_across));
+        Gemm { batch, m, k, n, a, b, is_symmetric, alpha, beta: Scalar::zero(dtype), output }
     };
-    let (a, b, dtype) = (matrices(a, 0, down, across)?, matrices(b, 1, b_down, b_across)?, alpha.dtype());
-    let job =
-        Gemm { batch: [outer.0, inner.0], m, k, n, a, b, is_symmetric, alpha, beta: Scalar::zero(dtype), output: 0 };
     // SAFETY: the extents and the strides are the operands' own.
-    unsafe { call.run(Routine::Gemm(job), dtype, shape) }
+    unsafe {
+        if let Some(product) = a.gemm_now(b, shape, job)? {
+            return Ok(product);
+        }
+        let mut call = RoutineCall::on(a.device());
+        let operands = [call.strided(a)?, call.strided(b)?];
+        call.run(Routine::Gemm(job(operands, 0)), dtype, shape)
+    }
 }
 
 impl Array {

@@ -123,7 +123,9 @@ impl<'a> Cuts<'a> {
             Kind::Reduce { rows: Some(_), .. } if may_be_fold_step && entry.future < Future::Likely => Form::FoldStep,
             Kind::Reduce { terms: 1.., .. } if self.outline.may_fuse => Form::Unrolled,
             Kind::Update { box_divisor: Some(divisor), .. }
-                if self.outline.may_fuse && (divisor <= 2 || self.is_being_built(id)) =>
+                if self.outline.may_fuse
+                    && entry.magnitude >= self.outline.prices.least_chosen_magnitude
+                    && (divisor <= 2 || self.is_being_built(id)) =>
             {
                 Form::Select
             }

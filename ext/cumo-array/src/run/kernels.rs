@@ -95,6 +95,7 @@ impl Run<'_> {
         let is_eligible = self.outline.may_fuse
             && !self.window.items[id].is_kept
             && node.bytes() >= LEAST_TRANSIENT_BYTES
+            && !node.device.finds_small(node.size())
             && expression.primitive.is_repeatable(node.device)
             && (self.target == Target::New || !self.window.items[id].is_root);
         let has_known_end = self.outline.entries[id].future == Future::Never

@@ -11,6 +11,9 @@ use memmap2::Mmap;
 use super::pressure;
 use crate::backend::{Backend, Device, GpuEvent, Host, Memory};
 
+/// One thread copies this many bytes sooner than a program could share them out.
+const MOST_COPIED_AT_ONCE: usize = 128 << 10;
+
 pub struct Block {
     pub address: Address,
     pub dtype: DType,
@@ -136,10 +139,7 @@ impl Block {
 
     pub fn copy_of_first(&self, len: usize) -> Result<Block> {
         let copy = Block::uninitialised(self.device, self.dtype, len)?;
-        if self.device.is_host() && copy.bytes < pressure::NOTABLE_BYTES && self.dtype != DType::Bit {
-            // SAFETY: the copy is new, on the host, and that long.
-            self.read(0, unsafe { std::slice::from_raw_parts_mut(copy.address as _, copy.bytes) })?;
-        } else if len > 0 {
+        if len > 0 {
             self.copy_part(&Layout::contiguous(&[len]), &copy)?;
         }
         Ok(copy)
@@ -183,6 +183,13 @@ impl Block {
     }
 
     fn copy_between(&self, part: &Layout, fresh: &Block, place: &Layout) -> Result<()> {
+        let (bytes, is_run) = (part.size() * self.dtype.size(), part.is_contiguous() && place.is_contiguous());
+        if self.device.is_host() && is_run && bytes <= MOST_COPIED_AT_ONCE && self.dtype != DType::Bit {
+            assert!(place.offset as usize + part.size() <= fresh.len);
+            // SAFETY: the run lies in the fresh block, which is on the host too, and which nothing else has seen.
+            let target = unsafe { std::slice::from_raw_parts_mut(fresh.address_of(place.offset as usize) as _, bytes) };
+            return self.read(part.offset as usize * self.dtype.size(), target);
+        }
         let mut program = Program::over(&part.shape);
         let [from, access] =
             [(self, part), (fresh, place)].map(|(block, layout)| program.add_access(block.access(layout, &part.shape)));

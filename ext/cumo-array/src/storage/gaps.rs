@@ -20,7 +20,9 @@ impl Block {
 
 /// Layouts that cover at least the elements of a block that lie outside a view.
 fn parts_around(view: &View, block: &Block) -> Vec<Layout> {
-    let is_worth_sparing = view.layout.size() >= block.len / 2 && block.bytes >= 16 * pressure::NOTABLE_BYTES;
+    // The host copies the two ends of a run without a launch.
+    let is_worth_sparing = block.device.is_host() && view.layout.is_contiguous()
+        || view.layout.size() >= block.len / 2 && block.bytes >= 16 * pressure::NOTABLE_BYTES;
     let gaps =
         (is_worth_sparing && view.terms.is_empty() && block.dtype != DType::Bit).then(|| gaps(&view.layout, block.len));
     gaps.flatten().unwrap_or_else(|| vec![Layout::contiguous(&[block.len])])

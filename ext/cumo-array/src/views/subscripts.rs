@@ -60,22 +60,22 @@ impl Range {
     }
 
     pub(super) fn resolve(self, extent: usize) -> Result<Choice> {
-        let (size, step) = (extent as i128, i128::from(self.step));
+        let (size, step) = (extent as i64, self.step);
         if step == 0 {
             bail!(Argument, "the step of a subscript can't be 0");
         }
-        let from_end = |end: i64| i128::from(end) + if end < 0 { size } else { 0 };
+        let from_end = |end: i64| end + if end < 0 { size } else { 0 };
         let ends = if step > 0 { [0, size - 1] } else { [size - 1, 0] };
         let first = self.first.map_or(ends[0], from_end);
-        let last =
-            self.last.map_or(ends[1], |last| from_end(last) - if self.excludes_last { step.signum() } else { 0 });
-        let is_inside = |position: i128| (0..size).contains(&position);
-        if extent == 0 && matches!((self.first, self.last), (None | Some(0), None | Some(-1))) {
+        let excluded = if self.excludes_last { step.signum() } else { 0 };
+        let last = self.last.map_or(ends[1], |last| from_end(last).saturating_sub(excluded));
+        let is_inside = |position: i64| (0..size).contains(&position);
+        let is_all_of_nothing = extent == 0 && matches!((self.first, self.last), (None | Some(0), None | Some(-1)));
+        let names_nothing = self.excludes_last && self.last.map(from_end) == Some(first) && (0..=size).contains(&first);
+        if is_all_of_nothing || names_nothing {
             return Ok(Choice::Run { first: 0, step: 1, len: Some(0) });
         }
-        let names_nothing =
-            self.excludes_last && self.last.is_some() && last == first - step.signum() && (0..=size).contains(&first);
-        if !(is_inside(first) && is_inside(last) || names_nothing) {
+        if !is_inside(first) || !is_inside(last) {
             let [first, last] = [self.first, self.last].map(|end| end.map_or(String::new(), |end| end.to_string()));
             bail!(
                 Range,
@@ -83,10 +83,9 @@ impl Range {
                 if self.excludes_last { "..." } else { ".." }
             );
         }
-        let len = if (last - first) * step.signum() < 0 {
-            0
-        } else {
-            (last - first).unsigned_abs() as usize / self.step.unsigned_abs() as usize + 1
+        let len = match (last - first) * step.signum() {
+            ..0 => 0,
+            distance => distance as usize / step.unsigned_abs() as usize + 1,
         };
         Ok(Choice::Run {
             first: if len > 0 { first as usize } else { 0 },

@@ -30,7 +30,9 @@ pub fn define_shared(narray: Value) {
 }
 
 pub fn from_shape(shape: &[usize]) -> Value {
-    ruby().ary_from_iter(shape.iter().map(|&extent| from_size(extent))).as_value()
+    let mut extents = [nil(); cumo_ir::extent::MAX_AXES];
+    extents.iter_mut().zip(shape).for_each(|(item, &extent)| *item = from_size(extent));
+    list(&extents[..shape.len()])
 }
 
 fn blank(kind: Kind, shape: &[usize], device: impl FnOnce() -> Outcome<Device>) -> Outcome<Array> {

@@ -79,7 +79,27 @@ pub fn range_parts(given: Value) -> Outcome<Option<([Value; 3], bool)>> {
     Ok(Some(([parts.begin, parts.end, parts.step].map(value), parts.exclude_end != 0)))
 }
 
+/// A Range of small Integers, which takes no call that could raise.
+#[inline]
+fn plain_range(given: Value) -> Option<Range> {
+    let (mut ends, mut excludes_last) = ([0; 2], 0);
+    // SAFETY: the value is live, and the function only reads the fields of a Range itself.
+    unsafe {
+        if rb_sys::rb_obj_class(given.as_raw()) != rb_sys::rb_cRange {
+            return None;
+        }
+        rb_sys::rb_range_values(given.as_raw(), &raw mut ends[0], &raw mut ends[1], &raw mut excludes_last);
+    }
+    let end = |end: Value| if end.is_nil() { Some(None) } else { fixnum(end).map(Some) };
+    Some(Range { first: end(value(ends[0]))?, last: end(value(ends[1]))?, excludes_last: excludes_last != 0, step: 1 })
+}
+
+#[inline]
 pub fn range(given: Value) -> Outcome<Option<Range>> {
+    plain_range(given).map_or_else(|| rarer_range(given), |range| Ok(Some(range)))
+}
+
+fn rarer_range(given: Value) -> Outcome<Option<Range>> {
     let Some(([first, last, step], excludes_last)) = range_parts(given)? else { return Ok(None) };
     if Integer::from_value(step).is_none() {
         bail!(Argument, "the step must be an Integer, not {}", inspect(step)?);

@@ -45,10 +45,9 @@ pub fn subscripts(given: &[Value], object: Handle<'_>) -> Outcome<Subscripts> {
 
 /// The view that subscripts have made, with the axes that they marked.
 pub fn wrap(source: Handle<'_>, view: Array, subscripts: &[Subscript], keeps_axes: bool) -> Outcome<Value> {
-    let marked = Subscript::marked_axes(subscripts, keeps_axes, view.ndim());
-    let view = source.wrap_view(view);
-    if !marked.is_empty() {
-        Object::expect(view)?.marked_axes.set(marked);
+    let (ndim, view) = (view.ndim(), source.wrap_view(view));
+    if subscripts.iter().any(|subscript| matches!(subscript, Subscript::Marked)) {
+        Object::expect(view)?.marked_axes.set(Subscript::marked_axes(subscripts, keeps_axes, ndim));
     }
     Ok(view)
 }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::{MOST_SCANNED, MOST_STREAMED, position_in};
 use crate::array::{Array, Content};
-use crate::storage::{Block, Term, View};
+use crate::storage::{Block, Held, Term, View};
 
 const LEAST_COPIED_ROW: usize = 4;
 
@@ -43,11 +43,7 @@ impl Array {
 
     /// The step from each element to the next, if there is just one: in a row, a column or a dense part.
     fn step(&self) -> Option<isize> {
-        match self.plain_layout()?.strides[..] {
-            _ if self.dtype() == DType::Bit => None,
-            [step] => Some(step),
-            _ => self.is_contiguous().then_some(1),
-        }
+        self.plain_layout().filter(|_| self.dtype() != DType::Bit)?.flat_stride()
     }
 
     fn line_in(&self, block: &Block, step: isize) -> Line {
@@ -90,32 +86,34 @@ impl Array {
 
     fn gather_up_to(&self, limit: usize) -> Result<Option<Array>> {
         let Some(block) = self.stored_on_host(limit)? else { return Ok(None) };
-        if let Some(step) = self.step() {
-            let output = Block::on_host(self.dtype(), self.size())?;
-            // SAFETY: the block is held, the view lies in it, and the output is new.
-            unsafe { self.line_in(&block, step).copy_to(Line::dense(output.address), self.dtype(), output.len) };
-            stats::LAUNCHES.add(1);
-            return Ok(Some(Array::from_block(output, self.shape())));
-        }
-        if let Some(starts) = self.row_starts_now() {
-            let (output, bytes) = (Block::on_host(self.dtype(), self.size())?, self.shape()[1] * self.dtype().size());
-            for (row, &start) in starts.iter().enumerate() {
-                let (from, to) = (block.address_of(start as usize) as *const u8, output.address as *mut u8);
-                // SAFETY: the block is held, the row lies in it, and the output is new.
-                unsafe { from.copy_to_nonoverlapping(to.add(row * bytes), bytes) };
-            }
-            stats::LAUNCHES.add(1);
-            return Ok(Some(Array::from_block(output, self.shape())));
-        }
-        let Some(offsets) = self.offsets_now() else { return Ok(None) };
-        let output = Block::on_host(self.dtype(), offsets.len())?;
+        let (dtype, new) = (self.dtype(), || Block::on_host(self.dtype(), self.size()));
         // SAFETY: the block is held, the view lies in it, and the output is new.
-        unsafe { cumo_cpu::take(self.dtype(), block.address as _, 1, &offsets, output.address as _) };
+        let output = unsafe {
+            if let Some(step) = self.step() {
+                new().inspect(|output| {
+                    self.line_in(&block, step).copy_to(Line::dense(output.address), dtype, output.len)
+                })
+            } else if let Some(layout) = self.plain_layout().filter(|_| dtype != DType::Bit) {
+                new().inspect(|output| cumo_cpu::copy(block.address, layout, [dtype; 2], output.address))
+            } else if let Some(starts) = self.row_starts_now() {
+                let bytes = self.shape()[1] * dtype.size();
+                new().inspect(|output| {
+                    for (row, &start) in starts.iter().enumerate() {
+                        let from = block.address_of(start as usize) as *const u8;
+                        from.copy_to_nonoverlapping((output.address as *mut u8).add(row * bytes), bytes);
+                    }
+                })
+            } else if let Some(offsets) = self.offsets_now() {
+                new().inspect(|output| cumo_cpu::take(dtype, block.address as _, 1, &offsets, output.address as _))
+            } else {
+                return Ok(None);
+            }
+        }?;
         stats::LAUNCHES.add(1);
         Ok(Some(Array::from_block(output, self.shape())))
     }
 
-    /// Stores an array of its shape in a part of a buffer that nothing shares. Says whether it could.
+    /// Stores an array of its shape in a part of a buffer that is small, or that nothing shares. Says whether it could.
     pub(in crate::methods) fn store_now(&self, source: &Array) -> Result<bool> {
         let dtype = self.dtype();
         if source.shape() != self.shape() || !self.is_short_part() {
@@ -151,13 +149,17 @@ impl Array {
     /// It is a short part, and the source has as many elements of its dtype, outside its buffer.
     unsafe fn write_now(&self, source: Line) -> Result<bool> {
         let (dtype, buffer, step) = (self.dtype(), &self.buffer, self.step());
-        let offsets = if step.is_some() { Some(SmallVec::new()) } else { self.offsets_now() };
+        let layout = self.plain_layout().filter(|_| source.step == 1 && dtype != DType::Bit);
+        let offsets = if step.is_some() || layout.is_some() { Some(SmallVec::new()) } else { self.offsets_now() };
         let Some(offsets) = offsets else { return Ok(false) };
         let mut content = buffer.content_to_change()?;
-        if let Content::Uniform(_) = *content
-            && self.device().finds_small(buffer.len)
-        {
-            buffer.settle(&mut content)?;
+        match &*content {
+            _ if !self.device().finds_small(buffer.len) => {}
+            Content::Uniform(_) => _ = buffer.settle(&mut content)?,
+            Content::Stored(block) if !block.has_only(1) => {
+                *content = Content::Stored(Held::new(block.copy_of_first(block.len)?.shared()));
+            }
+            _ => {}
         }
         let Content::Stored(block) = &*content else { return Ok(false) };
         if !block.has_only(1) {
@@ -166,9 +168,10 @@ impl Array {
         block.forget_bounds();
         // SAFETY: the caller's promise. The buffer is locked and has the only reference to the block, where the view lies.
         unsafe {
-            match step {
-                Some(step) => source.copy_to(self.line_in(block, step), dtype, self.size()),
-                None => cumo_ir::with_element!(dtype, T => for (index, &offset) in (0..).zip(&offsets) {
+            match (step, layout) {
+                (Some(step), _) => source.copy_to(self.line_in(block, step), dtype, self.size()),
+                (_, Some(layout)) => cumo_cpu::place(source.start, dtype, block.address, layout),
+                _ => cumo_ir::with_element!(dtype, T => for (index, &offset) in (0..).zip(&offsets) {
                     let element = *(source.start as *const T).offset(index * source.step);
                     *(block.address as *mut T).offset(offset as isize) = element;
                 }),

@@ -1,7 +1,8 @@
-//! Reductions, products with a vector and scans at once.
+//! Reductions, products and scans at once.
 
 use cumo_cpu::ShortProduct;
-use cumo_ir::{DType, Extents, Reduction, Result, stats};
+use cumo_ir::routines::{Gemm, Routine};
+use cumo_ir::{Address, DType, Extents, Reduction, Result, stats};
 
 use super::{MOST_SCANNED, MOST_STREAMED, position_in};
 use crate::array::Array;
@@ -80,6 +81,28 @@ impl Array {
         unsafe { product.run(weights.0, factors.0, output.address)? };
         stats::LAUNCHES.add(1);
         Ok(Some(Array::from_block(output, &options.axes.reduced(matrix.shape(), options.keepdims))))
+    }
+
+    /// A small matrix product, whose job takes the addresses of both operands and of the result.
+    ///
+    /// # Safety
+    /// The job's extents and strides are those of the operands and of the shape.
+    pub(in crate::methods) unsafe fn gemm_now(
+        &self,
+        other: &Array,
+        shape: &[usize],
+        job: impl FnOnce([Address; 2], Address) -> Gemm,
+    ) -> Result<Option<Array>> {
+        let len = shape.iter().product();
+        let own = if self.device().finds_small(len) { self.stored_on_host(MOST_STREAMED)? } else { None };
+        let Some(own) = own else { return Ok(None) };
+        let Some(its) = other.stored_on_host(MOST_STREAMED)? else { return Ok(None) };
+        let operands =
+            [(self, &own), (other, &its)].map(|(array, block)| block.address_of(array.view.layout.offset as usize));
+        let output = Block::on_host(self.dtype(), len)?;
+        // SAFETY: the caller's promise. Both blocks are held, and the output is new.
+        unsafe { self.device().call(&Routine::Gemm(job(operands, output.address))) }?;
+        Ok(Some(Array::from_block(output, shape)))
     }
 
     pub(in crate::methods) fn scan_now(
