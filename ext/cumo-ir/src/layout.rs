@@ -4,7 +4,8 @@ use std::array;
 
 use smallvec::SmallVec;
 
-const INLINE_AXES: usize = 4;
+/// A layout of more axes takes memory of its own.
+pub const INLINE_AXES: usize = 4;
 
 pub type Shape = SmallVec<[usize; INLINE_AXES]>;
 /// In elements, which for Bit are bits. Negative on a reversed axis, zero on a broadcast one.
@@ -18,15 +19,19 @@ pub struct Layout {
     pub offset: isize,
 }
 
-/// A `SmallVec`'s own clone goes element by element, and showed in the profile of every small op.
+/// A copy of extents or strides. A `SmallVec` makes one by a loop or a call, which showed in the profile of every op.
+#[inline(always)]
+pub fn per_axis<T: Copy + Default>(items: &[T]) -> SmallVec<[T; INLINE_AXES]> {
+    if items.len() > INLINE_AXES {
+        return SmallVec::from_slice(items);
+    }
+    SmallVec::from_buf_and_len(array::from_fn(|axis| items.get(axis).copied().unwrap_or_default()), items.len())
+}
+
 impl Clone for Layout {
     #[inline]
     fn clone(&self) -> Layout {
-        Layout {
-            shape: Shape::from_slice(&self.shape),
-            strides: Strides::from_slice(&self.strides),
-            offset: self.offset,
-        }
+        Layout { shape: per_axis(&self.shape), strides: per_axis(&self.strides), offset: self.offset }
     }
 }
 

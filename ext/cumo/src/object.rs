@@ -306,15 +306,11 @@ impl Handle<'_> {
     }
 
     /// A view of its elements, in its class.
-    #[inline]
+    #[inline(always)]
     pub fn wrap_view(&self, array: Array) -> Value {
-        let view = Object::wrap(self.class(), self.kind, Some(array), self.owner());
-        if self.is_byte_swapped.get()
-            && let Some(view) = Object::of(view)
-        {
-            view.is_byte_swapped.set(true);
-        }
-        view
+        let view = Object::new(self.kind, Some(array), self.owner());
+        view.is_byte_swapped.set(self.is_byte_swapped.get());
+        view.into_wrapper(self.class())
     }
 
     /// A new array in its class.

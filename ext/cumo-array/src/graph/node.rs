@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
-use cumo_ir::{DType, Shape};
+use cumo_ir::{DType, Shape, per_axis};
 use parking_lot::Mutex;
 
 use super::liveness::History;
@@ -113,7 +113,7 @@ impl Node {
         Arc::new(Node {
             dtype,
             device,
-            shape: Shape::from_slice(shape),
+            shape: per_axis(shape),
             name: expression.primitive.name(),
             serial: RECORDED.fetch_add(1, Relaxed),
             parts: Mutex::new(Parts { expression: Some(Arc::new(expression)), block: None }),

@@ -1,6 +1,6 @@
 //! Ops of the table on arrays and numbers: their dtype, shape and guards.
 
-use cumo_ir::{DType, Guard, Number, Op, Result, Scalar, Shape, bail, error, extent};
+use cumo_ir::{DType, Guard, Number, Op, Result, Scalar, Shape, bail, error, extent, per_axis};
 use smallvec::SmallVec;
 
 use super::assignment::check_casts;
@@ -27,7 +27,7 @@ impl<'a> Input<'a> {
 /// The shape that all broadcast to.
 pub fn broadcast_shapes<'a>(shapes: impl IntoIterator<Item = &'a [usize]>) -> Result<Shape> {
     let mut shapes = shapes.into_iter();
-    let mut common = Shape::from_slice(shapes.next().unwrap_or_default());
+    let mut common = per_axis(shapes.next().unwrap_or_default());
     for shape in shapes {
         if shape == &common[..] {
             continue;

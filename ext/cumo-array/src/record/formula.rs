@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cumo_ir::{DType, Layout, Op, Result, Scalar, Shape};
+use cumo_ir::{DType, Layout, Op, Result, Scalar, Shape, per_axis};
 use smallvec::{SmallVec, smallvec};
 
 use super::exported;
@@ -61,7 +61,7 @@ impl Array {
 impl Formula {
     /// The shape must have passed [`cumo_ir::extent::element_count`].
     pub fn over(shape: &[usize], device: Device) -> Formula {
-        Formula { shape: Shape::from_slice(shape), device, operands: SmallVec::new(), reads_small_view: false }
+        Formula { shape: per_axis(shape), device, operands: SmallVec::new(), reads_small_view: false }
     }
 
     /// A formula over an array's shape, and the array as its input.
@@ -199,7 +199,7 @@ impl Recipe {
     }
 
     pub fn into_array(self) -> Result<Array> {
-        let (dtype, shape, device) = (self.dtype(), Shape::from_slice(&self.formula.shape), self.formula.device);
+        let (dtype, shape, device) = (self.dtype(), per_axis(&self.formula.shape), self.formula.device);
         Ok(Array::with_content(dtype, &shape, device, self.into_content()?))
     }
 

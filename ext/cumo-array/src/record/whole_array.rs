@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cumo_ir::routines::Routine;
-use cumo_ir::{Address, DType, MAX_SHORT_ROW, Result, Shape};
+use cumo_ir::{Address, DType, MAX_SHORT_ROW, Result, Shape, per_axis};
 use smallvec::{SmallVec, smallvec};
 
 use super::formula::{Formula, Recipe};
@@ -22,7 +22,7 @@ pub struct Grouping {
 
 impl Formula {
     fn array(&self, node: Arc<Node>, at_once: bool) -> Result<Array> {
-        let (dtype, shape) = (node.dtype, Shape::from_slice(&node.shape));
+        let (dtype, shape) = (node.dtype, per_axis(&node.shape));
         Ok(Array::with_content(dtype, &shape, self.device, self.publish(node, at_once)?))
     }
 }

@@ -1,6 +1,6 @@
 //! How the positions of a user map to those of its operand.
 
-use cumo_ir::{Layout, Shape, Strides};
+use cumo_ir::{Layout, Shape, Strides, per_axis};
 
 /// The indices of the element that comes `position`th in a shape.
 pub fn indices_at(mut position: usize, shape: &[usize]) -> Shape {
@@ -13,7 +13,7 @@ pub fn indices_at(mut position: usize, shape: &[usize]) -> Shape {
 
 /// A layout, repeated over a shape.
 pub fn spread(layout: &Layout, space: &[usize]) -> Layout {
-    Layout { shape: Shape::from_slice(space), strides: layout.strides_over(space), offset: layout.offset }
+    Layout { shape: per_axis(space), strides: layout.strides_over(space), offset: layout.offset }
 }
 
 /// Whether each index into `source` is a linear function of the layout's own, so that no step carries into another axis.

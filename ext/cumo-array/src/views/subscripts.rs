@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cumo_ir::{DType, ErrorKind, Layout, Op, Result, Shape, Strides, bail, error, extent};
+use cumo_ir::{DType, ErrorKind, INLINE_AXES, Layout, Op, Result, Shape, Strides, bail, error, extent};
 use smallvec::SmallVec;
 
 use super::Axes;
@@ -60,10 +60,27 @@ impl Range {
     }
 
     pub(super) fn resolve(self, extent: usize) -> Result<Choice> {
-        let (size, step) = (extent as i64, self.step);
-        if step == 0 {
+        if self.step == 0 {
             bail!(Argument, "the step of a subscript can't be 0");
         }
+        let Some((first, len)) = self.first_and_len(extent) else {
+            let [first, last] = [self.first, self.last].map(|end| end.map_or(String::new(), |end| end.to_string()));
+            let dots = if self.excludes_last { "..." } else { ".." };
+            bail!(Range, "{first}{dots}{last} is out of range for an axis of {extent}");
+        };
+        Ok(Choice::Run { first, step: self.step_among(len), len: Some(len) })
+    }
+
+    /// A step that is never taken may be too long to multiply.
+    #[inline(always)]
+    fn step_among(self, len: usize) -> isize {
+        if len > 1 { self.step as isize } else { 1 }
+    }
+
+    /// If it fits the axis. The step is not 0.
+    #[inline(always)]
+    fn first_and_len(self, extent: usize) -> Option<(usize, usize)> {
+        let (size, step) = (extent as i64, self.step);
         let from_end = |end: i64| end + if end < 0 { size } else { 0 };
         let ends = if step > 0 { [0, size - 1] } else { [size - 1, 0] };
         let first = self.first.map_or(ends[0], from_end);
@@ -73,24 +90,14 @@ impl Range {
         let is_all_of_nothing = extent == 0 && matches!((self.first, self.last), (None | Some(0), None | Some(-1)));
         let names_nothing = self.excludes_last && self.last.map(from_end) == Some(first) && (0..=size).contains(&first);
         if is_all_of_nothing || names_nothing {
-            return Ok(Choice::Run { first: 0, step: 1, len: Some(0) });
+            return Some((0, 0));
         }
         if !is_inside(first) || !is_inside(last) {
-            let [first, last] = [self.first, self.last].map(|end| end.map_or(String::new(), |end| end.to_string()));
-            bail!(
-                Range,
-                "{first}{}{last} is out of range for an axis of {extent}",
-                if self.excludes_last { "..." } else { ".." }
-            );
+            return None;
         }
-        let len = match (last - first) * step.signum() {
-            ..0 => 0,
-            distance => distance as usize / step.unsigned_abs() as usize + 1,
-        };
-        Ok(Choice::Run {
-            first: if len > 0 { first as usize } else { 0 },
-            step: if len > 1 { step as isize } else { 1 },
-            len: Some(len),
+        Some(match (last - first) * step.signum() {
+            ..0 => (0, 0),
+            distance => (first as usize, distance as usize / step.unsigned_abs() as usize + 1),
         })
     }
 }
@@ -162,6 +169,31 @@ impl Array {
             offset += term.indices.element(place as usize)?.cast(DType::Int64).get::<i64>() as isize * term.scale;
         }
         Ok(Some(offset as usize))
+    }
+
+    /// [`Array::subscript`] in the commonest case: a position or a range for each of a few axes, which name a plain view
+    /// with axes and elements. It is built in registers, since moving its parts about would take most of the time.
+    #[inline(always)]
+    pub fn plain_subscript(&self, count: usize, subscript_at: impl Fn(usize) -> Option<Subscript>) -> Option<Array> {
+        let layout = self.plain_layout().filter(|_| count == self.ndim() && count <= INLINE_AXES)?;
+        let (mut offset, mut shape, mut strides, mut ndim) = (layout.offset, [0; INLINE_AXES], [0; INLINE_AXES], 0);
+        for (axis, (&extent, &stride)) in layout.shape.iter().zip(&layout.strides).enumerate() {
+            let first = match subscript_at(axis)? {
+                Subscript::At(position) => checked_position(position.into(), extent).ok()?,
+                Subscript::Range(range) if range.step != 0 => {
+                    let (first, len) = range.first_and_len(extent).filter(|&(_, len)| len > 0)?;
+                    (shape[ndim], strides[ndim], ndim) = (len, stride * range.step_among(len), ndim + 1);
+                    first
+                }
+                _ => return None,
+            };
+            offset += first as isize * stride;
+        }
+        (ndim > 0).then(|| {
+            let buffer = self.buffer.clone();
+            let (shape, strides) = (Shape::from_buf_and_len(shape, ndim), Strides::from_buf_and_len(strides, ndim));
+            Array { buffer, view: View { layout: Layout { shape, strides, offset }, terms: Vec::new() } }
+        })
     }
 
     /// The view that subscripts name. A single one counts through all elements. Lists on several axes give every

@@ -9,7 +9,7 @@ use crate::boundary::{Call, Outcome, compute, nil};
 use crate::convert::lists;
 use crate::convert::numbers::{self, from_scalar};
 use crate::convert::operands::{self, element_of, is_compatible_mode};
-use crate::convert::subscripts::{plain_offset, subscripts, wrap};
+use crate::convert::subscripts::{plain_offset, plain_view, subscripts, wrap};
 use crate::object::{Handle, Kind, Object};
 
 pub fn define(class: Value, dtype: DType) {
@@ -64,6 +64,10 @@ fn read_view(
     as_number: bool,
     is_number: fn(&Array) -> Outcome<bool>,
 ) -> Outcome<Value> {
+    let plain = |array: &Array| plain_view(array, call.arguments).filter(|_| matches!(array.is_allocated(), Ok(true)));
+    if let Some(view) = object.peek(plain)? {
+        return Ok(object.wrap_view(view));
+    }
     let (subscripts, array) = (subscripts(call.arguments, object)?, object.array()?);
     if let [Subscript::Array(mask)] = &subscripts[..]
         && !object.is_byte_swapped.get()
@@ -101,6 +105,9 @@ fn write(call: Call<'_>) -> Outcome<Value> {
         if if_instant(object.peek(written)?)? == Some(true) {
             return Ok(source);
         }
+    }
+    if let Some(view) = object.peek(|array| plain_view(array, given))? {
+        return store(&view, source).map(|()| source);
     }
     let (subscripts, array) = (subscripts(given, object)?, object.array()?);
     if let [Subscript::Array(mask)] = &subscripts[..]

@@ -1,7 +1,7 @@
 //! What an array says about itself, and its flags.
 
 use cumo_array::Array;
-use cumo_ir::{DType, Shape, extent};
+use cumo_ir::{DType, Shape, extent, per_axis};
 use magnus::Value;
 use magnus::value::ReprValue;
 
@@ -14,7 +14,7 @@ use crate::object::{Handle, Kind, Object};
 
 pub fn define(narray: Value) {
     methods!(narray, {
-        "shape" => |call| Ok(from_shape(receiver(call)?.array()?.shape())),
+        "shape" => |call| Ok(from_shape(&receiver(call)?.peek(|array| per_axis(array.shape()))?)),
         "size" | "length" | "total" => |call| receiver(call)?.peek(Array::size).map(from_size),
         "ndim" | "rank" => |call| receiver(call)?.peek(Array::ndim).map(from_size),
         "empty?" => |call| receiver(call)?.peek(|array| boolean(array.size() == 0)),

@@ -80,8 +80,8 @@ pub fn range_parts(given: Value) -> Outcome<Option<([Value; 3], bool)>> {
 }
 
 /// A Range of small Integers, which takes no call that could raise.
-#[inline]
-fn plain_range(given: Value) -> Option<Range> {
+#[inline(always)]
+pub fn plain_range(given: Value) -> Option<Range> {
     let (mut ends, mut excludes_last) = ([0; 2], 0);
     // SAFETY: the value is live, and the function only reads the fields of a Range itself.
     unsafe {
@@ -94,12 +94,7 @@ fn plain_range(given: Value) -> Option<Range> {
     Some(Range { first: end(value(ends[0]))?, last: end(value(ends[1]))?, excludes_last: excludes_last != 0, step: 1 })
 }
 
-#[inline]
 pub fn range(given: Value) -> Outcome<Option<Range>> {
-    plain_range(given).map_or_else(|| rarer_range(given), |range| Ok(Some(range)))
-}
-
-fn rarer_range(given: Value) -> Outcome<Option<Range>> {
     let Some(([first, last, step], excludes_last)) = range_parts(given)? else { return Ok(None) };
     if Integer::from_value(step).is_none() {
         bail!(Argument, "the step must be an Integer, not {}", inspect(step)?);

@@ -29,6 +29,12 @@ pub fn plain_offset(array: &Array, given: &[Value]) -> Result<Option<usize>> {
     array.element_offset(&positions)
 }
 
+/// The view that the subscripts name, if reading them runs no Ruby code. See [`Array::plain_subscript`].
+#[inline(always)]
+pub fn plain_view(array: &Array, given: &[Value]) -> Option<Array> {
+    array.plain_subscript(given.len(), |axis| plain_subscript(given[axis]))
+}
+
 pub fn subscripts(given: &[Value], object: Handle<'_>) -> Outcome<Subscripts> {
     if let &[only] = given
         && Qfalse::from_value(only).is_some()
@@ -53,20 +59,21 @@ pub fn wrap(source: Handle<'_>, view: Array, subscripts: &[Subscript], keeps_axe
 }
 
 #[inline(always)]
-fn subscript(given: Value, target: Handle<'_>) -> Outcome<Subscript> {
-    if let Some(position) = numbers::fixnum(given) {
-        return Ok(Subscript::At(position));
+fn plain_subscript(given: Value) -> Option<Subscript> {
+    match numbers::fixnum(given) {
+        Some(position) => Some(Subscript::At(position)),
+        None if given.is_nil() || Qtrue::from_value(given).is_some() => Some(Subscript::Range(Range::ALL)),
+        None => arguments::plain_range(given).map(Subscript::Range),
     }
-    if given.is_nil() || Qtrue::from_value(given).is_some() {
-        return Ok(Subscript::Range(Range::ALL));
+}
+
+fn subscript(given: Value, target: Handle<'_>) -> Outcome<Subscript> {
+    if let Some(plain) = plain_subscript(given) {
+        return Ok(plain);
     }
     if let Some(range) = arguments::range(given)? {
         return Ok(Subscript::Range(range));
     }
-    rarer_subscript(given, target)
-}
-
-fn rarer_subscript(given: Value, target: Handle<'_>) -> Outcome<Subscript> {
     if Qfalse::from_value(given).is_some() {
         return Ok(Subscript::Rest);
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cumo_cpu::{Line, SHORT_PATH_LIMIT};
-use cumo_ir::{Address, DType, Layout, Result, Scalar, Shape, stats};
+use cumo_ir::{Address, DType, Layout, Result, Scalar, per_axis, stats};
 use smallvec::SmallVec;
 
 use super::{MOST_SCANNED, MOST_STREAMED, position_in};
@@ -29,7 +29,7 @@ impl Array {
         let converts = self.dtype() == dtype || self.dtype().has_kernel_to(dtype);
         let block = if converts { self.stored_on_host(SHORT_PATH_LIMIT)? } else { None };
         let Some(block) = block else { return Ok(None) };
-        let layout = Layout { shape: Shape::from_slice(shape), strides: own.strides_over(shape), offset: own.offset };
+        let layout = Layout { shape: per_axis(shape), strides: own.strides_over(shape), offset: own.offset };
         let output = Block::on_host(dtype, layout.size())?;
         // SAFETY: the block is held, the layout repeats one that lies in it, and the output is new.
         unsafe { cumo_cpu::copy(block.address, &layout, [self.dtype(), dtype], output.address) };
