@@ -1,5 +1,7 @@
 //! The rule of `dot`: a sum in the elements' own precision. Widening would halve the speed of a product in the cache.
 
+use std::array::from_fn;
+use std::hint::black_box;
 use std::marker::PhantomData;
 
 use super::extremes::Itself;
@@ -9,24 +11,37 @@ use crate::math::Float;
 /// The partial sums of a line.
 pub const GROUP: usize = 16;
 
-/// Adds `len` terms to a sum, line by line.
+/// Adds `len` terms to the sum of each row, line by line. Rows side by side share the work of adding their lanes up.
 #[inline(always)]
-pub fn add_terms<T: Float>(mut sum: T, len: usize, term: impl Fn(usize) -> T) -> T {
+pub fn add_terms<T: Float, const ROWS: usize>(
+    mut sums: [T; ROWS],
+    len: usize,
+    term: impl Fn(usize, usize) -> T,
+) -> [T; ROWS] {
     let mut first = 0;
     while first < len {
-        let (count, mut lanes) = (RUN_LINE.min(len - first), [T::zero(); GROUP]);
+        let (count, mut lanes) = (RUN_LINE.min(len - first), [[T::zero(); GROUP]; ROWS]);
         for group in 0..count / GROUP {
-            lanes = std::array::from_fn(|lane| lanes[lane] + term(first + group * GROUP + lane));
+            for (row, own) in lanes.iter_mut().enumerate() {
+                *own = from_fn(|lane| own[lane] + term(row, first + group * GROUP + lane));
+            }
         }
         // If the compiler saw the lanes being added up, it would keep them in vectors of two.
-        let lanes = std::hint::black_box(lanes);
-        let eight: [T; 8] = std::hint::black_box(std::array::from_fn(|lane| lanes[lane] + lanes[lane + 8]));
-        let [a, b, c, d]: [T; 4] = std::array::from_fn(|lane| eight[lane] + eight[lane + 4]);
-        sum =
-            sum + (0..count % GROUP).fold((a + c) + (b + d), |line, i| line + term(first + count / GROUP * GROUP + i));
+        let (stored, mut fours) = (lanes, [[T::zero(); 4]; ROWS]);
+        for (four, own) in fours.iter_mut().zip(black_box(&stored)) {
+            *four = from_fn(|lane| (own[lane] + own[lane + 8]) + (own[lane + 4] + own[lane + 12]));
+        }
+        let mut lines = [T::zero(); ROWS];
+        for (line, &[a, b, c, d]) in lines.iter_mut().zip(black_box(&fours)) {
+            *line = (a + c) + (b + d);
+        }
+        let rest = first + count / GROUP * GROUP..first + count;
+        for (row, sum) in sums.iter_mut().enumerate() {
+            *sum = *sum + rest.clone().fold(lines[row], |line, i| line + term(row, i));
+        }
         first += count;
     }
-    sum
+    sums
 }
 
 struct Dot<T, const SKIP_NAN: bool>(PhantomData<T>);
@@ -57,7 +72,7 @@ impl<T: Float + Default, const SKIP_NAN: bool> Rule for Dot<T, SKIP_NAN> {
     #[inline(always)]
     fn add_run(state: State<T>, run: &[T], _: i64) -> State<T> {
         // SAFETY: it asks for no term beyond the length.
-        let sum = add_terms(state.parts[0], run.len(), |i| Self::term(unsafe { *run.get_unchecked(i) }));
+        let [sum] = add_terms([state.parts[0]], run.len(), |_, i| Self::term(unsafe { *run.get_unchecked(i) }));
         State { parts: [sum; MAX_PARTS], ..state }
     }
 

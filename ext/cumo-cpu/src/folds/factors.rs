@@ -16,6 +16,8 @@ use crate::tiles::walk::Walk;
 
 /// A column's sum stays in a register for so many rows. With half as many, a matrix in the cache took a third longer.
 const ROWS_AT_ONCE: usize = 8;
+/// So many rows are summed side by side. Their lanes fit in the registers of AVX2.
+const STREAMS: usize = 4;
 /// The next rows are asked for, or those after them if the next are nearer than this. That doubled the speed at 64 columns.
 const PREFETCHED_BYTES: usize = 8 << 10;
 /// The processor fetches rows of this length ahead by itself, and asking for others only slows it.
@@ -113,33 +115,22 @@ impl Rows {
 /// Both sides hold the rows, and there is room for a sum for each.
 #[inline(always)]
 unsafe fn sum_rows<W: Weight, T: Float>(matrix: Rows, vector: Rows, [count, len]: [usize; 2], _: usize, sums: *mut u8) {
-    // Long rows take turns by the line, since a core reads several streams faster than one.
-    let apart = if len > RUN_LINE { count / ROWS_AT_ONCE } else { 0 };
-    for first in 0..apart {
-        let mut running = [num_traits::zero(); ROWS_AT_ONCE];
-        for start in (0..len).step_by(RUN_LINE) {
-            for (turn, sum) in running.iter_mut().enumerate() {
-                let (weights, factors) =
-                    (matrix.at::<W>(first + turn * apart), vector.at::<W::Wide>(first + turn * apart));
-                // SAFETY: the caller's promise.
-                let term = |i| unsafe { (*weights.add(start + i)).times(*factors.add(start + i)) };
-                *sum = add_terms(*sum, RUN_LINE.min(len - start), term);
-            }
-        }
-        for (turn, sum) in running.into_iter().enumerate() {
-            // SAFETY: the caller's promise.
-            unsafe { sums.cast::<T>().add(first + turn * apart).write(T::of(Float::widen(sum))) };
-        }
+    // SAFETY: the caller's promise.
+    let term = |row, i| unsafe { (*matrix.at::<W>(row).add(i)).times(*vector.at::<W::Wide>(row).add(i)) };
+    // SAFETY: as above.
+    let deliver = |row, sum: W::Sum| unsafe { sums.cast::<T>().add(row).write(T::of(sum.widen())) };
+    let zero = num_traits::zero();
+    if len <= MAX_ORDERED_SUM {
+        return (0..count).for_each(|row| deliver(row, (0..len).fold(zero, |sum, i| sum + term(row, i))));
     }
-    for row in apart * ROWS_AT_ONCE..count {
-        let (weights, factors) = (matrix.at::<W>(row), vector.at::<W::Wide>(row));
-        // SAFETY: the caller's promise.
-        unsafe {
-            let (zero, term) = (num_traits::zero(), |i| (*weights.add(i)).times(*factors.add(i)));
-            let in_order = || (0..len).fold(zero, |sum: W::Sum, i| sum + term(i));
-            let sum = if len <= MAX_ORDERED_SUM { in_order() } else { add_terms(zero, len, term) };
-            sums.cast::<T>().add(row).write(T::of(sum.widen()));
-        }
+    // The rows lie far apart, since a core reads several streams faster than one.
+    let apart = count / STREAMS;
+    for first in 0..apart {
+        let own = add_terms([zero; STREAMS], len, |stream, i| term(first + stream * apart, i));
+        own.into_iter().enumerate().for_each(|(stream, sum)| deliver(first + stream * apart, sum));
+    }
+    for row in apart * STREAMS..count {
+        deliver(row, add_terms([zero], len, |_, i| term(row, i))[0]);
     }
 }
 
