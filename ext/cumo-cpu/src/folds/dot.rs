@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::marker::PhantomData;
 
 use super::extremes::Itself;
-use super::folder::{Folder, MAX_PARTS, RUN_LINE, Rule, State};
+use super::folder::{Folder, MAX_PARTS, RUN_LINE, Rule, Spilled, State};
 use crate::math::Float;
 
 /// The partial sums of a line.
@@ -26,13 +26,12 @@ pub fn add_terms<T: Float, const ROWS: usize>(
                 *own = from_fn(|lane| own[lane] + term(row, first + group * GROUP + lane));
             }
         }
-        // If the compiler saw the lanes being added up, it would keep them in vectors of two.
-        let (stored, mut fours) = (lanes, [[T::zero(); 4]; ROWS]);
-        for (four, own) in fours.iter_mut().zip(black_box(&stored)) {
+        let (spilled, mut fours) = (Spilled(lanes), Spilled([[T::zero(); 4]; ROWS]));
+        for (four, own) in fours.0.iter_mut().zip(black_box(&spilled.0)) {
             *four = from_fn(|lane| (own[lane] + own[lane + 8]) + (own[lane + 4] + own[lane + 12]));
         }
         let mut lines = [T::zero(); ROWS];
-        for (line, &[a, b, c, d]) in lines.iter_mut().zip(black_box(&fours)) {
+        for (line, &[a, b, c, d]) in lines.iter_mut().zip(black_box(&fours.0)) {
             *line = (a + c) + (b + d);
         }
         let rest = first + count / GROUP * GROUP..first + count;

@@ -13,6 +13,11 @@ pub const RUN_LINE: usize = 256;
 pub type Field = [MaybeUninit<u64>; MAX_LANES + 8];
 pub type Parts = [Field; MAX_PARTS];
 
+/// Lanes on their way through memory. If the compiler saw them being added up, it would keep them in vectors of two.
+/// A vector that is stored across two cache lines is slow to load again, which tripled the time of a short row.
+#[repr(align(64))]
+pub struct Spilled<T>(pub T);
+
 #[derive(Clone, Copy)]
 pub struct State<P> {
     pub parts: [P; MAX_PARTS],

@@ -7,7 +7,7 @@ use num_complex::Complex;
 
 pub use super::dot::dot;
 use super::extremes::{self, Extreme, Itself, Ordered};
-use super::folder::{Folder, MAX_PARTS, Outcome, RUN_LINE, Rule, State};
+use super::folder::{Folder, MAX_PARTS, Outcome, RUN_LINE, Rule, Spilled, State};
 use crate::math::Float;
 
 pub trait Inexact: Copy {
@@ -118,8 +118,7 @@ rule! {
                 for group in groups {
                     lanes = std::array::from_fn(|lane| lanes[lane] + group[lane].widen());
                 }
-                // If the compiler saw the lanes being added up, it would keep them in vectors of two.
-                let mut sums = std::hint::black_box(lanes);
+                let mut sums = std::hint::black_box(Spilled(lanes)).0;
                 for half in [8, 4, 2, 1].into_iter().filter(|&half| half >= T::DIMENSIONS) {
                     (0..half).for_each(|lane| sums[lane] += sums[lane + half]);
                 }
