@@ -113,9 +113,13 @@ impl<T: Ordered, const LARGEST: bool, const SKIP_NAN: bool, const P: bool> Rule 
             }
         }
         let Some(mut at) = start else { return state };
-        let holds_it = |group: &[T; GROUP]| group.iter().fold(false, |any, &x| any | (Self::rank(x) == best));
-        at += GROUP * run[at..].as_chunks().0.iter().take_while(|group| !holds_it(group)).count();
-        at += run[at..].iter().take_while(|&&x| Self::rank(x) != best).count();
+        let (groups, rest) = run[at..].as_chunks::<GROUP>();
+        let matches =
+            |group: &[T; GROUP]| (0..GROUP).fold(0u32, |bits, i| bits | u32::from(Self::rank(group[i]) == best) << i);
+        at += match groups.iter().map(matches).enumerate().find(|&(_, bits)| bits != 0) {
+            Some((group, bits)) => group * GROUP + bits.trailing_zeros() as usize,
+            None => groups.len() * GROUP + rest.iter().take_while(|&&x| Self::rank(x) != best).count(),
+        };
         State { parts: [run[at]; MAX_PARTS], position: first + at as i64 }
     }
 
