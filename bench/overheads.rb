@@ -48,7 +48,7 @@ def with_peer(library, statement, size, count)
 end
 
 def report(name, own, peer, other)
-  puts format("%-42s %12.3f us   %-12s %12.3f us   %.2f of its time", name, own * 1e6, peer, other * 1e6, own / other)
+  puts format("%-52s %12.3f us   %-12s %12.3f us   %.2f of its time", name, own * 1e6, peer, other * 1e6, own / other)
 end
 
 def compare(library, size, count, ruby, python = ruby)
@@ -62,6 +62,11 @@ if Cumo.device == "cpu"
   [3, 1000].product([["a + b"], ["a * 2.5"], %w[a.sum a.sum()], %w[a.argmax a.argmax()], %w[a.cumsum a.cumsum()]])
            .each { |size, statements| compare("numpy", size, 100_000, *statements) }
   compare("numpy", 1000, 500_000, "a[i % 1000]")
+  compare("numpy", 1000, 100_000, "a[1..-2]", "a[1:-1]")
+  compare("numpy", 16, 100_000, "a[true, :new] * b", "a[:, None] * b")
+  [500, 4000, 32_000].each do |size|
+    compare("numpy", size, 2000, "a[1..-2] = (a[..-3] + a[2..]) * 0.5", "a[1:-1] = (a[:-2] + a[2:]) * 0.5")
+  end
   list = Array.new(1_000_000) { rand }
   walks = [Cumo::DFloat.cast(list), list].map do |items|
     -> { seconds { items.each { |x| x } } / list.size } # rubocop:disable Lint/Void

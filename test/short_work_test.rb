@@ -75,6 +75,14 @@ class ShortWorkTest < CumoTest
     end
   end
 
+  def test_a_limit_that_stands_for_a_number_does_not_widen_a_short_clip
+    limit = nil
+    Cumo.grad(DFloat[0.1, 0.2]) { |a| limit = a.sum }
+    Cumo.synchronize(limit)
+
+    [2, 2000].each { |size| assert_array SFloat[0.3], SFloat.cast(0).clip(limit, SFloat.cast([1] * size))[0..0] }
+  end
+
   def test_folds_of_first_and_last_axes_give_what_a_kernel_gives
     skip "a GPU has no path for small arrays" if gpu?
     shapes = [[3, 4], [16, 8], [17, 8], [8, 33], [500, 2], [2, 500], [1, 300], [130, 7], [4, 5, 6], [9, 1, 100]]

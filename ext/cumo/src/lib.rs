@@ -20,7 +20,7 @@ fn init(ruby: &Ruby) -> Result<(), Error> {
     check_ruby_version(ruby)?;
     // SAFETY: it is called from the extension's entry point. No method relies on Ruby's lock for what Ractors share.
     unsafe { rb_sys::rb_ext_ractor_safe(true) };
-    // With M:N threads Ruby moves the others between native threads, and a compiler takes a thread-local for fixed.
+    // With M:N threads Ruby moves the others between native threads.
     if ruby.thread_current().as_raw() == ruby.thread_main().as_raw() {
         cumo_ir::main_thread::claim();
     }

@@ -176,7 +176,9 @@ pub fn clip(array: &Array, least: Option<Input<'_>>, greatest: Option<Input<'_>>
         bail!(Operation, "the lower limit is above the upper one");
     }
     let steps = [least.map(|limit| (Op::ClipBelow, limit)), greatest.map(|limit| (Op::ClipAbove, limit))];
+    // Without axes, it might not lead the promotion of each step.
     if array.dtype() == dtype
+        && array.ndim() > 0
         && let Some(clipped) = array.after_now(steps.into_iter().flatten())?
     {
         return clipped.as_recipe();

@@ -95,10 +95,7 @@ impl Block {
 
     pub fn filled(device: Device, value: Scalar, len: usize) -> Result<Block> {
         let block = Block::uninitialised(device, value.dtype(), len)?;
-        if device.is_host() && device.finds_small(len) && value.dtype() != DType::Bit {
-            // SAFETY: the block is new, on the host, and that long.
-            cumo_ir::with_element!(value.dtype(), T => (0..len).for_each(|at| unsafe { (block.address as *mut T).add(at).write(value.get()) }));
-        } else if len > 0 {
+        if len > 0 {
             block.fill_part(&Layout::contiguous(&[len]), value)?;
         }
         Ok(block)
@@ -106,6 +103,13 @@ impl Block {
 
     /// Fills some elements of a block that nothing else has seen yet.
     pub fn fill_part(&self, part: &Layout, value: Scalar) -> Result<()> {
+        let (first, len) = (part.offset as usize, part.size());
+        if self.device.is_host() && self.device.finds_small(len) && part.is_contiguous() && self.dtype != DType::Bit {
+            assert!(first + len <= self.len && value.dtype() == self.dtype);
+            // SAFETY: the run lies in the block, which is new and on the host.
+            cumo_ir::with_element!(self.dtype, T => (first..first + len).for_each(|at| unsafe { (self.address as *mut T).add(at).write(value.get()) }));
+            return Ok(());
+        }
         let mut program = Program::over(&part.shape);
         let (value, access) = (program.push_scalar(value), program.add_access(self.access(part, &part.shape)));
         program.stores.push(Store { value, access, displacement: None });

@@ -20,7 +20,7 @@ impl Block {
 
 /// Layouts that cover at least the elements of a block that lie outside a view.
 fn parts_around(view: &View, block: &Block) -> Vec<Layout> {
-    // The host copies the two ends of a run without a launch.
+    // A run leaves two ends, and on the host a short one needs no launch.
     let is_worth_sparing = block.device.is_host() && view.layout.is_contiguous()
         || view.layout.size() >= block.len / 2 && block.bytes >= 16 * pressure::NOTABLE_BYTES;
     let gaps =

@@ -11,7 +11,8 @@ use crate::memory::{self, Cache};
 const CHUNK_BYTES: usize = 2048;
 /// A run this long is read from its array, and the search leaves too few loads in flight to keep up with memory.
 const PREFETCHED_BYTES: usize = 8192;
-const GROUP: usize = 32;
+/// The elements that one mask of matches covers.
+const GROUP: usize = u32::BITS as usize;
 
 pub trait Ordered: Copy + Default + PartialOrd {
     const LEAST: Self;

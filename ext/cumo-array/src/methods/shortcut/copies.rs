@@ -21,14 +21,19 @@ impl Array {
         self.dense_numbers(MOST_STREAMED)
     }
 
-    /// A new block with its elements, cast and broadcast to a small shape.
-    pub(super) fn spread_now(&self, shape: &[usize], dtype: DType) -> Result<Option<Block>> {
+    /// A new block with its elements, cast and broadcast.
+    ///
+    /// # Safety
+    /// It is empty, or broadcasts to the shape, which is not.
+    pub(super) unsafe fn spread_now(&self, shape: &[usize], dtype: DType) -> Result<Option<Block>> {
+        if self.dtype() != dtype && !self.dtype().has_kernel_to(dtype) {
+            return Ok(None);
+        }
         let Some(own) = self.plain_layout() else {
-            return self.gather_now()?.map_or(Ok(None), |dense| dense.spread_now(shape, dtype));
+            // SAFETY: the caller's promise holds for the copy too.
+            return self.gather_now()?.map_or(Ok(None), |dense| unsafe { dense.spread_now(shape, dtype) });
         };
-        let converts = self.dtype() == dtype || self.dtype().has_kernel_to(dtype);
-        let block = if converts { self.stored_on_host(SHORT_PATH_LIMIT)? } else { None };
-        let Some(block) = block else { return Ok(None) };
+        let Some(block) = self.stored_on_host(SHORT_PATH_LIMIT)? else { return Ok(None) };
         let layout = Layout { shape: per_axis(shape), strides: own.strides_over(shape), offset: own.offset };
         let output = Block::on_host(dtype, layout.size())?;
         // SAFETY: the block is held, the layout repeats one that lies in it, and the output is new.
@@ -37,7 +42,8 @@ impl Array {
     }
 
     pub(in crate::methods) fn cast_now(&self, dtype: DType) -> Result<Option<Array>> {
-        let copy = self.spread_now(self.shape(), dtype)?.inspect(|_| stats::LAUNCHES.add(1));
+        // SAFETY: the shape is its own.
+        let copy = unsafe { self.spread_now(self.shape(), dtype) }?.inspect(|_| stats::LAUNCHES.add(1));
         Ok(copy.map(|block| Array::from_block(block, self.shape())))
     }
 

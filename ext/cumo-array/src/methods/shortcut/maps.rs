@@ -120,7 +120,8 @@ fn on_copies(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     }
     let mut operands = SmallVec::<[Operand; 3]>::new();
     for (&input, &wanted) in inputs.iter().zip(signature.args) {
-        let Some(operand) = operand(input, &shape, len, wanted)? else { return Ok(None) };
+        // SAFETY: it is the shape that all broadcast to, and none is empty.
+        let Some(operand) = unsafe { operand(input, &shape, len, wanted) }? else { return Ok(None) };
         operands.push(operand);
     }
     if operands.iter().all(|operand| matches!(operand, Operand::Repeated(_))) {
@@ -139,8 +140,10 @@ fn on_copies(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     Ok(Some(Array::from_shared(output, &shape)))
 }
 
+/// # Safety
+/// The input broadcasts to the shape, which has `len` elements and is not empty.
 #[inline]
-fn operand(input: Input<'_>, shape: &[usize], len: usize, dtype: DType) -> Result<Option<Operand>> {
+unsafe fn operand(input: Input<'_>, shape: &[usize], len: usize, dtype: DType) -> Result<Option<Operand>> {
     let array = match input {
         Input::Array(array) => array,
         Input::Number(number) => {
@@ -161,7 +164,8 @@ fn operand(input: Input<'_>, shape: &[usize], len: usize, dtype: DType) -> Resul
         },
         _ => {}
     }
-    Ok(array.spread_now(shape, dtype)?.map(Operand::Copied))
+    // SAFETY: the caller's promise.
+    Ok(unsafe { array.spread_now(shape, dtype) }?.map(Operand::Copied))
 }
 
 /// # Safety
