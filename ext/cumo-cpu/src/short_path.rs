@@ -7,7 +7,7 @@ use cumo_ir::{Address, DType, Extents, Fold, Layout, Op, Result, Scalar, Signatu
 
 use self::Argument::{Dense, Repeated};
 use crate::bits;
-use crate::folds::{Accumulator, RowFolder, SMALL_PLANE};
+use crate::folds::{Accumulator, RowFolder};
 use crate::halves::Conversion;
 use crate::kernels::{self, Byte};
 use crate::tiles::transfer;
@@ -212,15 +212,9 @@ pub unsafe fn fold(
     // So few rows make one segment in a program too.
     assert!(outer == 1 && along * inner <= SHORT_PATH_LIMIT);
     let mut accumulator = Accumulator::new(fold, dtype, result)?;
-    if along * inner <= SMALL_PLANE {
-        accumulator.begin(inner, 1, 0)
-    } else {
-        accumulator.begin_plane([along, inner], inner, 0)
-    }
     // SAFETY: the caller's promise.
     unsafe {
-        accumulator.feed(input as _, along * inner);
-        accumulator.end();
+        accumulator.fold_plane(input as _, [along, inner]);
         accumulator.finish(along, output as _);
     }
     Ok(())

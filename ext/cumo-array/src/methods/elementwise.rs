@@ -68,11 +68,16 @@ pub(super) fn needs_array() -> Result<Device> {
     bail!(Type, "one of the arguments must be an array")
 }
 
+/// The dtype in which an op's inputs meet. A condition takes no part in that.
+pub(super) fn dtype_for(op: Op, inputs: &[Input<'_>]) -> DType {
+    common_dtype(if op == Op::Select { &inputs[1..] } else { inputs })
+}
+
 /// An op in the dtype in which the inputs meet.
 pub fn elementwise(op: Op, inputs: &[Input<'_>]) -> Result<Recipe> {
     match *inputs {
         [left, right] if op.compares() => compare(op, [left, right]),
-        _ => math(op, common_dtype(if op == Op::Select { &inputs[1..] } else { inputs }), inputs, &needs_array),
+        _ => math(op, dtype_for(op, inputs), inputs, &needs_array),
     }
 }
 

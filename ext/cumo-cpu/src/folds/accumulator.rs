@@ -6,6 +6,7 @@ use std::{mem, ptr, slice};
 
 use cumo_ir::{DType, Fold, MAX_ORDERED_SUM, Result};
 
+use super::SMALL_PLANE;
 use super::folder::{Field, Folder, Parts, RUN_LINE};
 use crate::Memory;
 
@@ -114,6 +115,21 @@ impl Accumulator {
         let is_run = self.takes_runs(along, inner);
         self.begin(columns, if is_run { 1 } else { rows_per_line(along, inner) }, position);
         self.is_run = is_run;
+    }
+
+    /// Folds all of one plane that is a single segment, and is then ready to finish.
+    ///
+    /// # Safety
+    /// `elements` holds the plane.
+    pub unsafe fn fold_plane(&mut self, elements: *const u8, [along, inner]: [usize; 2]) {
+        if along * inner <= SMALL_PLANE {
+            self.begin(inner, 1, 0)
+        } else {
+            self.begin_plane([along, inner], inner, 0)
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.feed(elements, along * inner) };
+        self.end();
     }
 
     /// Folds `count` rows of no more than a block each, and is then ready to finish.

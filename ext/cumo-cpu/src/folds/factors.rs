@@ -16,7 +16,7 @@ use crate::tiles::walk::Walk;
 
 /// A column's sum stays in a register for so many rows. With half as many, a matrix in the cache took a third longer.
 const ROWS_AT_ONCE: usize = 8;
-/// So many rows are summed side by side. Their lanes fit in the registers of AVX2.
+/// So many rows are summed side by side. Eight were no faster.
 const STREAMS: usize = 4;
 /// The next rows are asked for, or those after them if the next are nearer than this. That doubled the speed at 64 columns.
 const PREFETCHED_BYTES: usize = 8 << 10;

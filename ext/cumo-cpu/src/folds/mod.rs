@@ -63,13 +63,7 @@ impl RowFolder {
                     small.feed(rows, 0, count * len);
                     small.end(accumulator);
                 } else {
-                    if len <= SMALL_PLANE {
-                        accumulator.begin(1, 1, 0)
-                    } else {
-                        accumulator.begin_plane([len, 1], 1, 0)
-                    }
-                    accumulator.feed(rows, len);
-                    accumulator.end();
+                    accumulator.fold_plane(rows, [len, 1]);
                 }
                 accumulator.finish(len, results.add(first * accumulator.result.size()));
             }

@@ -59,7 +59,7 @@ impl Array {
     /// Where each element of a short view lies in its buffer.
     fn offsets_now(&self) -> Option<SmallVec<[i32; 64]>> {
         let (size, layout) = (self.size(), &self.view.layout);
-        let is_short = self.device().is_host() && (1..=SHORT_PATH_LIMIT).contains(&size);
+        let is_short = self.is_short_on_host(SHORT_PATH_LIMIT);
         if !is_short || self.dtype() == DType::Bit || i32::try_from(self.buffer.len).is_err() {
             return None;
         }
@@ -145,10 +145,7 @@ impl Array {
     }
 
     fn is_short_part(&self) -> bool {
-        self.device().is_host()
-            && (1..=MOST_SCANNED).contains(&self.size())
-            && !self.view.is_whole(self.buffer.len)
-            && !self.view.repeats_elements()
+        self.is_short_on_host(MOST_SCANNED) && !self.view.is_whole(self.buffer.len) && !self.view.repeats_elements()
     }
 
     /// # Safety

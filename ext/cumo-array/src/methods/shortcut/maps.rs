@@ -7,8 +7,8 @@ use cumo_ir::{Address, DType, Number, Op, Result, Scalar, stats};
 use smallvec::SmallVec;
 
 use crate::array::{Array, Content};
-use crate::methods::elementwise::{Input, broadcast_shapes};
-use crate::methods::promotion::{common_dtype, holds};
+use crate::methods::elementwise::{Input, broadcast_shapes, dtype_for};
+use crate::methods::promotion::holds;
 use crate::storage::Block;
 
 /// For so few additions, keeping the operands' locks costs less than sharing their blocks, and holds no one up.
@@ -23,11 +23,10 @@ pub fn elementwise_now(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
         [x, Input::Array(y)] => (y, Some(x), false),
         _ => return on_copies(op, inputs),
     };
-    let len = lead.size();
-    if !lead.device().is_host() || !(1..=SHORT_PATH_LIMIT).contains(&len) {
+    if !lead.is_short_on_host(SHORT_PATH_LIMIT) {
         return Ok(None);
     }
-    match on_dense(op, lead, len, other, is_first)? {
+    match on_dense(op, lead, lead.size(), other, is_first)? {
         Some(output) => Ok(Some(Array::from_shared(output, lead.shape()))),
         None => on_copies(op, inputs),
     }
@@ -103,10 +102,10 @@ enum Operand {
 #[inline(never)]
 fn on_copies(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     let arrays = || inputs.iter().filter_map(Input::array);
-    if !arrays().all(|array| array.device().is_host() && (1..=SHORT_PATH_LIMIT).contains(&array.size())) {
+    if !arrays().all(|array| array.is_short_on_host(SHORT_PATH_LIMIT)) {
         return Ok(None);
     }
-    let dtype = common_dtype(if op == Op::Select { &inputs[1..] } else { inputs });
+    let dtype = dtype_for(op, inputs);
     // A comparison must not round either side.
     let is_plain = !is_guarded(op, dtype) && (!op.compares() || arrays().all(|array| array.dtype() == dtype));
     let (Some(signature), true, Ok(shape)) =

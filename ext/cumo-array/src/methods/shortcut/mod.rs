@@ -21,9 +21,15 @@ const MOST_SCANNED: usize = 4096;
 const MOST_STREAMED: usize = 1 << 14;
 
 impl Array {
+    /// Whether the host has its elements, and they are at least one and within the limit.
+    #[inline(always)]
+    fn is_short_on_host(&self, limit: usize) -> bool {
+        self.device().is_host() && (1..=limit).contains(&self.size())
+    }
+
     /// Its block, which no one writes while it is shared.
     fn stored_on_host(&self, limit: usize) -> Result<Option<Arc<Block>>> {
-        if !self.device().is_host() || !(1..=limit).contains(&self.size()) {
+        if !self.is_short_on_host(limit) {
             return Ok(None);
         }
         match &mut *self.buffer.content()? {
