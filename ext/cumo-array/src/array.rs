@@ -9,7 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::backend::Device;
 use crate::graph::{Handle, Node, Site};
 use crate::run;
-use crate::storage::{Block, Held, View, into_arc, lock_interruptibly};
+use crate::storage::{Block, Held, View, allocation_of, into_arc, lock_interruptibly, shared_size};
 
 /// A value that has been read so often is stored for good, which makes the next reads cheaper.
 const MAX_TRANSIENT_READS: u32 = 32;
@@ -53,6 +53,8 @@ pub(crate) struct Buffer {
     pub is_exported_for_good: AtomicBool,
     /// See [`Array::stands_for_number`].
     pub was_traced: AtomicBool,
+    /// See [`Array::parts`].
+    first_parts: [usize; 2],
 }
 
 #[derive(Clone)]
@@ -184,9 +186,14 @@ impl Array {
     /// The shape must have passed [`extent::element_count`].
     #[inline(always)]
     pub(crate) fn with_content(dtype: DType, shape: &[usize], device: Device, content: Content) -> Array {
+        let first_parts = match &content {
+            Content::Stored(block) => [allocation_of(block), block.address as usize],
+            Content::Recorded(node) => node.parts(),
+            _ => [0; 2],
+        };
         let (len, was_traced, content) = (shape.iter().product(), content.is_traced().into(), content.into());
         let (writes, is_exported_for_good) = (0.into(), false.into());
-        let buffer = Buffer { dtype, device, len, content, writes, is_exported_for_good, was_traced };
+        let buffer = Buffer { dtype, device, len, content, writes, is_exported_for_good, was_traced, first_parts };
         Array { buffer: into_arc(buffer), view: View::dense(shape) }
     }
 
@@ -204,6 +211,15 @@ impl Array {
     #[inline]
     pub(crate) fn with_view(&self, view: View) -> Array {
         Array { buffer: self.buffer.clone(), view }
+    }
+
+    /// The bytes of each of its [`Array::parts`].
+    pub const PART_BYTES: [usize; 3] = [shared_size::<Buffer>(), shared_size::<Block>(), 1];
+
+    /// Where the memory lies that dropping it is likely to touch, for a [`cumo_cpu::Trail`].
+    #[inline(always)]
+    pub fn parts(&self) -> [usize; 3] {
+        [allocation_of(&self.buffer), self.buffer.first_parts[0], self.buffer.first_parts[1]]
     }
 
     #[inline]

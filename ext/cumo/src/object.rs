@@ -6,6 +6,7 @@ use std::ptr;
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cumo_array::{Array, Axes, Selection};
+use cumo_cpu::{Earlier, Trail};
 use cumo_ir::{DType, Number, bail, error};
 use magnus::Value;
 use magnus::rb_sys::AsRawValue;
@@ -39,6 +40,7 @@ pub struct Object {
     /// The number that `coerce` made it from, where the other operand's dtype could not hold that.
     pub literal: Cell<Option<i128>>,
     pub description: OnceLock<Box<Description>>,
+    earlier: Earlier<4>,
 }
 
 /// A selection that becomes an array when something first needs its elements or its size.
@@ -72,7 +74,9 @@ unsafe impl Send for DataType {}
 static DATA_TYPE: LazyLock<DataType> = LazyLock::new(|| {
     unsafe extern "C" fn free(object: *mut c_void) {
         // SAFETY: it came from `Box::into_raw`, and Ruby frees it once.
-        drop(unsafe { Box::from_raw(object.cast::<Object>()) });
+        let object = unsafe { Box::from_raw(object.cast::<Object>()) };
+        let [buffer, content, elements] = Array::PART_BYTES;
+        object.earlier.fetch([size_of::<Object>(), buffer, content, elements]);
     }
 
     use rb_sys::rbimpl_typeddata_flags::*;
@@ -110,8 +114,13 @@ impl Object {
     #[inline(always)]
     fn new(kind: Kind, array: Option<Array>, owner: Value) -> Box<Object> {
         // Allocating first lets it be built in place.
+        static TRAIL: Trail<4> = Trail::new();
+        let place = Box::<Object>::new_uninit();
+        let [buffer, content, elements] = array.as_ref().map_or([0; 3], Array::parts);
+        let earlier = TRAIL.earlier();
+        TRAIL.add([place.as_ptr() as usize, buffer, content, elements]);
         Box::write(
-            Box::new_uninit(),
+            place,
             Object {
                 kind,
                 array: UnsafeCell::new(array),
@@ -122,6 +131,7 @@ impl Object {
                 marked_axes: Cell::default(),
                 literal: Cell::new(None),
                 description: OnceLock::new(),
+                earlier,
             },
         )
     }

@@ -3,10 +3,12 @@
 //! With both it is *transient*: its block may be taken away and reused, since the value can be computed again.
 
 use std::ops::Deref;
+use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
+use cumo_cpu::{Earlier, Trail};
 use cumo_ir::{DType, Shape, per_axis};
 use parking_lot::Mutex;
 
@@ -14,12 +16,13 @@ use super::liveness::History;
 use super::tape::{self, Mark};
 use super::{Expression, Value};
 use crate::backend::Device;
-use crate::storage::Block;
+use crate::storage::{Block, View, allocation_of, into_arc, shared_size};
 
 /// A pending operand that has other users may come to be stored for them, but seldom before its own user runs.
 const ODDS_AGAINST_STORING: usize = 16;
 
 static RECORDED: AtomicU64 = AtomicU64::new(1);
+static TRAIL: Trail<4> = Trail::new();
 
 #[derive(Clone, Copy)]
 pub enum Flag {
@@ -76,6 +79,8 @@ pub struct Node {
     pub(super) history: History,
     /// Set before anything else can reach the node.
     marks: OnceLock<Box<[Mark]>>,
+    /// A node, its expression, and the views of its first two inputs.
+    earlier: Earlier<4>,
 }
 
 impl Node {
@@ -110,13 +115,17 @@ impl Node {
                 _ => {}
             }
         }
-        Arc::new(Node {
+        let view = |position| expression.inputs.get(position).and_then(Value::view).map(ptr::from_ref);
+        let [first_view, second_view] = [0, 1].map(|position| view(position).map_or(0, |view| view as usize));
+        let expression = into_arc(expression);
+        let expression_at = allocation_of(&expression);
+        let node = into_arc(Node {
             dtype,
             device,
             shape: per_axis(shape),
             name: expression.primitive.name(),
             serial: RECORDED.fetch_add(1, Relaxed),
-            parts: Mutex::new(Parts { expression: Some(Arc::new(expression)), block: None }),
+            parts: Mutex::new(Parts { expression: Some(expression), block: None }),
             flags: 0.into(),
             handles: 0.into(),
             waiting: 0.into(),
@@ -125,7 +134,10 @@ impl Node {
             small_writes: 0.into(),
             history: History::default(),
             marks: OnceLock::new(),
-        })
+            earlier: TRAIL.earlier(),
+        });
+        TRAIL.add([allocation_of(&node), expression_at, first_view, second_view]);
+        node
     }
 
     /// Enters a new node on the tapes of its inputs.
@@ -239,6 +251,7 @@ impl Node {
 
     fn release_operands(&mut self, orphans: &mut Vec<Arc<Node>>) {
         let Some(expression) = self.parts.get_mut().expression.take() else { return };
+        self.earlier.fetch([shared_size::<Node>(), shared_size::<Expression>(), size_of::<View>(), size_of::<View>()]);
         self.retire(&expression);
         for input in Arc::into_inner(expression).into_iter().flat_map(|expression| expression.inputs) {
             // Most operands have other owners, and need no place in the list.
@@ -270,6 +283,12 @@ impl Handle {
         node.handles.fetch_add(1, Relaxed);
         super::registry::add_result(&node);
         Handle(node)
+    }
+
+    /// Where the counts lie that dropping it changes.
+    #[inline]
+    pub fn parts(&self) -> [usize; 2] {
+        [allocation_of(&self.0), self.0.handles.as_ptr() as usize]
     }
 }
 

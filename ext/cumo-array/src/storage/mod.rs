@@ -19,6 +19,16 @@ pub fn into_arc<T>(value: T) -> Arc<T> {
     unsafe { Arc::new(MaybeUninit::new(value)).assume_init() }
 }
 
+/// Where its counts lie, and after them its value. It is only for prefetching.
+#[inline(always)]
+pub fn allocation_of<T>(shared: &Arc<T>) -> usize {
+    Arc::as_ptr(shared) as usize - shared_size::<()>()
+}
+
+pub const fn shared_size<T>() -> usize {
+    2 * size_of::<usize>() + size_of::<T>()
+}
+
 /// What our locks guard is whole between any two statements that can panic.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -3,6 +3,7 @@
 mod arena;
 mod pages;
 mod small;
+mod trail;
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
@@ -14,6 +15,7 @@ use cumo_ir::{Address, Result, extent, heap};
 pub(crate) use pages::HUGE_PAGE_BYTES;
 pub use pages::allow_huge_pages;
 pub use small::SmallBlocks;
+pub use trail::{Earlier, Trail};
 
 /// Larger blocks start on a cache line.
 pub(crate) const LINE_BYTES: usize = 64;
