@@ -82,6 +82,15 @@ class ProductsTest < CumoTest
     end
   end
 
+  def test_narrow_stored_matrices_give_the_bits_of_pending_ones
+    [SFloat, DFloat].product([16, 17, 31, 32, 33, 48, 50, 64, 65, 100, 127, 128, 129], [1027, 2048]) do |type, n, m|
+      a, y = [[m, n], [m, 1]].map { |shape| stored(type.new(shape).rand_norm) }
+      sums = ->(matrix) { [matrix.mulsum(y, axis: 0), (matrix * y).sum(axis: 0)].map(&:to_binary) }
+
+      with_fusion(true) { assert_equal sums.call(-a * -1), sums.call(a), "#{type} #{m} by #{n}" }
+    end
+  end
+
   def pending(vector) = (stored(vector.tile(1100.fdiv(vector.size).ceil)) * 1)[0...vector.size]
 
   def products_of(a, x, y)

@@ -16,6 +16,8 @@ use crate::tiles::walk::Walk;
 
 /// A column's sum stays in a register for so many rows. With half as many, a matrix in the cache took a third longer.
 const ROWS_AT_ONCE: usize = 8;
+/// The sums of a whole line stay in registers, if they are no more than so many groups.
+const HELD_GROUPS: usize = LINE_WIDTH / GROUP;
 /// So many rows are summed side by side. Eight were no faster.
 const STREAMS: usize = 4;
 /// The next rows are asked for, or those after them if the next are nearer than this. That doubled the speed at 64 columns.
@@ -138,9 +140,14 @@ unsafe fn sum_rows<W: Weight, T: Float>(matrix: Rows, vector: Rows, [count, len]
 /// The matrix holds the rows, the vector an element for each, and there is a sum for each element of a line.
 #[inline(always)]
 unsafe fn add_lines<W: Weight>(matrix: Rows, vector: Rows, [count, len]: [usize; 2], line_rows: usize, sums: *mut u8) {
+    let is_dense = matrix.leap == (len * size_of::<W>()) as isize;
+    if is_dense && len >= GROUP && (HELD_GROUPS / 2 + 1..=HELD_GROUPS).contains(&(line_rows * len.div_ceil(GROUP))) {
+        // SAFETY: the caller's promise.
+        return unsafe { add_held_lines::<W>(matrix.at(0), vector, [count, len], line_rows, sums.cast()) };
+    }
     // The rows of a line take turns often, so that memory is read nearly in order.
     let stretch = if line_rows == 1 { count } else { line_rows * ROWS_AT_ONCE };
-    let is_narrow = len < GROUP && line_rows > 1 && matrix.leap == (len * size_of::<W>()) as isize;
+    let is_narrow = len < GROUP && line_rows > 1 && is_dense;
     for first in (0..count).step_by(stretch) {
         let end = count.min(first + stretch);
         // SAFETY: the caller's promise.
@@ -155,6 +162,57 @@ unsafe fn add_lines<W: Weight>(matrix: Rows, vector: Rows, [count, len]: [usize;
                 let rows = (end - row + line_rows - 1) >> line_rows.trailing_zeros();
                 add_rows::<W>(matrix, vector, rows, len, sums.add((row - first) * len * size_of::<W::Sum>()));
             }
+        }
+    }
+}
+
+/// Reads the matrix strictly in order, which is twice as fast from the shared cache. A row's last group may overlap the
+/// one before, and spare groups repeat the last. Such twins add the same terms, and so agree.
+///
+/// # Safety
+/// As for [`add_lines`], with dense rows of at least a group, and lines of up to [`HELD_GROUPS`].
+#[inline(always)]
+unsafe fn add_held_lines<W: Weight>(
+    weights: *const W,
+    vector: Rows,
+    [count, len]: [usize; 2],
+    line_rows: usize,
+    sums: *mut W::Sum,
+) {
+    let (mut row, mut column, mut places) = (0, 0, [(0, 0); HELD_GROUPS]);
+    for place in &mut places {
+        *place = (row, row * len + column.min(len - GROUP));
+        column += GROUP;
+        if column >= len && row + 1 < line_rows {
+            (row, column) = (row + 1, 0);
+        }
+    }
+    let whole = count >> line_rows.trailing_zeros() << line_rows.trailing_zeros();
+    // SAFETY: the caller's promise; each group lies in one row of a line.
+    unsafe {
+        // Written out, since the compiler would vectorise a loop across the groups.
+        macro_rules! hold {
+            ($($own:ident)+) => {
+                let [$($own),+] = places;
+                $(let mut $own = ($own, sums.add($own.1).cast::<[W::Sum; GROUP]>().read());)+
+                let mut first = 0;
+                while first < whole {
+                    $(
+                        let ((row, place), own) = $own;
+                        let factor = *vector.at::<W::Wide>(first + row);
+                        let group = weights.add(first * len + place).cast::<[W; GROUP]>().read();
+                        $own.1 = std::array::from_fn(|lane| own[lane] + group[lane].times(factor));
+                    )+
+                    first += line_rows;
+                }
+                $(sums.add($own.0.1).cast::<[W::Sum; GROUP]>().write($own.1);)+
+            };
+        }
+        hold!(a b c d e f g h);
+        for row in whole..count {
+            let matrix = Rows { start: weights.add(row * len).cast(), leap: 0 };
+            let own = std::slice::from_raw_parts_mut(sums.add((row - whole) * len), len);
+            add_some_rows::<W, 1>(matrix, vector.starting_at(row, 1), own);
         }
     }
 }
