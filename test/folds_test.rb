@@ -129,7 +129,7 @@ class FoldsTest < CumoTest
       stored = ((array - array.mean(axis: 1).reshape(nil, 1)) * gain) + bias
       fused = ((array - array.mean(axis: 1, keepdims: true)) * gain) + bias
 
-      assert_equal 1, counted { Cumo.synchronize(fused) }[:launches] if rows * columns > 1024
+      assert_equal 1, counted { Cumo.synchronize(fused) }[:launches] if rows * columns > 4096
       assert_equal stored, fused
     end
   end

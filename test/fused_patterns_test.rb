@@ -90,7 +90,7 @@ class FusedPatternsTest < CumoTest
 
   def test_a_write_keeps_its_margins_when_another_result_takes_over_the_old_block
     loop = lambda do
-      u = DFloat.new(2000).seq
+      u = DFloat.new(5000).seq
       Array.new(12) do
         w = (u * 2) + 1
         u[2..-3] *= 0.5
@@ -105,7 +105,7 @@ class FusedPatternsTest < CumoTest
     order = [*0...20].reverse.rotate(3)
     formulas = lambda do
       gathered = stored(DFloat.new(20, 20, 20).seq / 8000)[order, order, true]
-      columns = [SFloat, Cumo::HFloat].map { |type| type.new(2000, 1).seq }
+      columns = [SFloat, Cumo::HFloat].map { |type| type.new(4200, 1).seq }
       sums = columns.map { |column| 99.times.inject(column) { |y, _| y.sum(axis: 1, keepdims: true) } }
       [gathered.poly(*[1.5] * 30), 63.times.inject(gathered) { |y, _| y + gathered }, *sums].map(&:to_a)
     end

@@ -74,12 +74,12 @@ class HalvesTest < CumoTest
   end
 
   def test_every_function_is_that_of_single_precision_rounded
-    HALVES.product([7, 3000]) do |type, size|
+    HALVES.product([7, 3000, 5000]) do |type, size|
       x = type.new(3, size).rand(-3, 3).split(3).map { |row| row.flatten.dup }
       (SFloat::Math.singleton_methods - %i[nextafter ilogb frexp bessel_jn bessel_yn]).sort.each do |name|
         count = { 3 => %i[fma], 2 => %i[atan2 atan2pi hypot ldexp fmod remainder fdim fmax fmin] }
                 .find { |_, names| names.include?(name) }&.first || 1
-        next if gpu? && (size == 7 || name.size > 4) # each is a compile
+        next if gpu? && (size != 5000 || name.size > 4) # each is a compile
 
         assert_rounded type, NMath.send(name, *x.first(count).map { SFloat.cast(_1) }),
                        NMath.send(name, *x.first(count)), name

@@ -91,7 +91,7 @@ class ProductsTest < CumoTest
     end
   end
 
-  def pending(vector) = (stored(vector.tile(1100.fdiv(vector.size).ceil)) * 1)[0...vector.size]
+  def pending(vector) = (stored(vector.tile(4200.fdiv(vector.size).ceil)) * 1)[0...vector.size]
 
   def products_of(a, x, y)
     [a.dot(yield(x)), yield(y).dot(a), a.mulsum(yield(x), axis: 1), a.mulsum(yield(y)[true, :new], axis: 0),

@@ -11,7 +11,7 @@ class ReplayTest < CumoTest
   # The cell is carried from step to step and never kept, and each kept state needs it.
   RECURRENCE = <<~RUBY.freeze
     weights = Cumo::DFloat.new(64, 64).seq % 7 / 500
-    state = cell = Cumo::DFloat.new(64, 64).seq / 4096
+    state = cell = Cumo::DFloat.new(80, 64).seq / 4096
     kept = Array.new(#{STEPS}) do
       gate = Cumo::NMath.tanh(state.dot(weights))
       cell = gate * cell + 0.1

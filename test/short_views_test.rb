@@ -23,8 +23,8 @@ class ShortViewsTest < CumoTest
 
   def test_short_integers_meet_floats_as_long_ones_do
     [Int8, UInt64].product([SFloat, DFloat, Float], %i[+ - * /]) do |type, float, operator|
-      long = type.new(2000).seq(1, (type::MAX / 3) + 1).reverse
-      others = float == Float ? [0.3] * 2 : float.new(2000).seq(0.3).then { |all| [all, all[0...5]] }
+      long = type.new(5000).seq(1, (type::MAX / 3) + 1).reverse
+      others = float == Float ? [0.3] * 2 : float.new(5000).seq(0.3).then { |all| [all, all[0...5]] }
 
       assert_array long.send(operator, others.first)[0...5], long[0...5].send(operator, others.last)
     end
@@ -63,7 +63,7 @@ class ShortViewsTest < CumoTest
 
   def test_a_pending_array_of_any_length_is_soon_written_without_kernels
     skip "each write is a kernel on a GPU" if gpu?
-    [2000, 7000, 100_000].product(%i[zeros ones]) do |len, maker|
+    [2000, 5000, 7000, 100_000].product(%i[zeros ones]) do |len, maker|
       array = with_fusion(true) { DFloat.public_send(maker, len) * 2 }
       cost = counted { with_fusion(true) { 1000.times { |position| array[position] = position } } }
 

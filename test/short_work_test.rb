@@ -45,7 +45,7 @@ class ShortWorkTest < CumoTest
 
   # The same elements as a part of a pending array, which only a kernel can read.
   def pending(array)
-    long = array.class.zeros((2048 / array.size) + 2, *array.shape).store(array)
+    long = array.class.zeros((8192 / array.size) + 2, *array.shape).store(array)
     Cumo.where(Int32.new(long.shape).seq >= 0, long, long)[0, false]
         .tap { |part| assert_includes part.explain, "pending" }
   end
@@ -64,7 +64,8 @@ class ShortWorkTest < CumoTest
 
   def test_broadcasts_of_two_dtypes_give_what_a_kernel_gives
     skip "a GPU has no path for small arrays" if gpu?
-    shapes = [[[5, 7], [7]], [[5, 1], [1, 7]], [[1], [9]], [[2, 1, 3], [4, 3]], [[32, 32], [32, 1]], [[40, 1], [40]]]
+    shapes = [[[5, 7], [7]], [[5, 1], [1, 7]], [[1], [9]], [[2, 1, 3], [4, 3]], [[32, 32], [32, 1]], [[40, 1], [40]],
+              [[61, 67], [67]], [[2049], [2049]], [[70, 1], [70]]]
     TYPES.product(TYPES, shapes) do |left, right, (own, its)|
       x = drawn(left, own.reverse).transpose
       y = drawn(right, its).reverse
@@ -80,12 +81,13 @@ class ShortWorkTest < CumoTest
     Cumo.grad(DFloat[0.1, 0.2]) { |a| limit = a.sum }
     Cumo.synchronize(limit)
 
-    [2, 2000].each { |size| assert_array SFloat[0.3], SFloat.cast(0).clip(limit, SFloat.cast([1] * size))[0..0] }
+    [2, 5000].each { |size| assert_array SFloat[0.3], SFloat.cast(0).clip(limit, SFloat.cast([1] * size))[0..0] }
   end
 
   def test_folds_of_first_and_last_axes_give_what_a_kernel_gives
     skip "a GPU has no path for small arrays" if gpu?
-    shapes = [[3, 4], [16, 8], [17, 8], [8, 33], [500, 2], [2, 500], [1, 300], [130, 7], [4, 5, 6], [9, 1, 100]]
+    shapes = [[3, 4], [16, 8], [17, 8], [8, 33], [500, 2], [2, 500], [1, 300], [130, 7], [4, 5, 6], [9, 1, 100],
+              [2048, 2], [4, 1024], [2, 1025], [63, 65], [1300, 3]]
     (TYPES - [Bit]).product(shapes, [0, -1, 1, [0, 1], [0, -1]]) do |type, shape, axis|
       array = drawn(type, shape)
       array[1] = Float::NAN if type == SFloat

@@ -9,7 +9,7 @@ class StartingTest < CumoTest
   STEPS = SANITIZER ? 1000 : 10_000
 
   def adam(steps)
-    x, m, v = Array.new(3) { SFloat.new(2000).rand }
+    x, m, v = Array.new(3) { SFloat.new(5000).rand }
     (1..steps).each do |t|
       gradient = 2 * (x - 3)
       m = (0.9 * m) + (0.1 * gradient)
@@ -21,7 +21,7 @@ class StartingTest < CumoTest
 
   # The logistic equation, whose solutions all tend to 3.
   def runge_kutta(steps, step = 0.01)
-    y = DFloat.new(2000).rand(0.5, 5)
+    y = DFloat.new(5000).rand(0.5, 5)
     slope = ->(at) { at * (1 - (at / 3)) }
     steps.times do
       k1 = slope[y]
@@ -35,7 +35,7 @@ class StartingTest < CumoTest
 
   # Two clouds, around 2 and 4.
   def kmeans(steps)
-    points = (SFloat.new(1200, 2).rand_norm * 0.1) + (2 + (2 * (SFloat.new(1200, 1).seq % 2)))
+    points = (SFloat.new(2400, 2).rand_norm * 0.1) + (2 + (2 * (SFloat.new(2400, 1).seq % 2)))
     centres = SFloat[[0, 0], [5, 5]]
     steps.times do
       distances = ((points[true, :new, true] - centres[:new, true, true])**2).sum(axis: 2)

@@ -5,7 +5,8 @@ require "zlib"
 # A seeded loop over a few arrays of one shape and dtype, with views, rolls, gathers, region and masked writes,
 # temporaries that are kept or dropped, late reads, and collections at random points.
 class RandomLoop
-  SHAPES = [[2100], [9001], [40, 64], [65, 33], [3, 1500], [700, 4], [130, 130], [9, 16, 20], [5, 70, 12]].freeze
+  SHAPES = [[4200], [9001], [40, 64], [72, 64], [65, 67], [3, 1500], [1100, 4], [130, 130], [15, 16, 20],
+            [5, 70, 12]].freeze
   TYPES = %w[DFloat DFloat SFloat BFloat Int32 UInt8 Int64 DComplex].freeze
   STATEMENTS = %i[assign assign assign region_write region_write region_update edge_write element_write masked_fill
                   masked_update inplace scatter swap keep keep_temporary write_after_read probe siblings

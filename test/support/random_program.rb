@@ -5,7 +5,7 @@ require "zlib"
 # A seeded program of array statements: formulas, views, overlapping writes, masks and folds. Its variables share
 # one shape, whose extents lie around the sizes at which tiles, packs and threads change.
 class RandomProgram
-  SHAPES = [[7], [1025], [4099], [70_001], [262_144], [33, 47], [64, 256], [3, 20_001], [9001, 3], [130, 516],
+  SHAPES = [[7], [1025], [4099], [70_001], [262_144], [33, 47], [67, 79], [64, 256], [3, 20_001], [9001, 3], [130, 516],
             [2, 5000], [8192, 16], [17, 6, 40], [4, 300, 9], [2, 3, 5, 64], [600], [9, 20]].freeze
   INTEGERS = %w[Int8 Int16 Int32 Int64 UInt8 UInt16 UInt32 UInt64].freeze
   FLOATS = %w[SFloat DFloat HFloat BFloat].freeze

@@ -34,7 +34,7 @@ pub use memory::{Earlier, Memory, SmallBlocks, Trail, allow_huge_pages, release_
 pub use reading::read_file;
 pub use routines::{call, compressed_rows};
 pub use scan::{SEGMENT_ELEMENTS as SHORT_SCAN_LIMIT, run_short as scan};
-pub use short_path::{Argument, SHORT_FOLD_LIMIT, SHORT_PATH_LIMIT, apply, copy, fold, place};
+pub use short_path::{Argument, SHORT_FOLD_COLUMNS, SHORT_FOLD_LIMIT, SHORT_PATH_LIMIT, apply, copy, fold, place};
 pub use threads::{block_signals, for_each, thread_count};
 pub use tiles::transfer::{Line, take};
 

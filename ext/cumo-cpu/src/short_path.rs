@@ -13,13 +13,17 @@ use crate::kernels::{self, Byte};
 use crate::tiles::transfer;
 use crate::tiles::walk::Walk;
 
-/// The most elements for which running an op costs less than recording it.
-pub const SHORT_PATH_LIMIT: usize = 1024;
+/// The most elements for which running an op costs less than recording it. At this size a long formula of DFloats takes
+/// as long either way, and a statement that is read or written somewhere takes half as long at once.
+pub const SHORT_PATH_LIMIT: usize = 4096;
+/// Copies on the stack have so many, since a fiber's is small. It is a whole number of words of Bits.
+const TILE_LEN: usize = 1024;
 
-/// The most elements that [`fold`] takes.
+/// The most elements that [`fold`] takes in a row, and the most columns.
 pub const SHORT_FOLD_LIMIT: usize = cumo_ir::MAX_SHORT_ROW;
+pub const SHORT_FOLD_COLUMNS: usize = crate::folds::MAX_LANES;
 
-type Tile = MaybeUninit<[[u64; 2]; SHORT_PATH_LIMIT]>;
+type Tile = MaybeUninit<[[u64; 2]; TILE_LEN]>;
 
 /// An argument of [`apply`]: `len` dense elements (packed from bit 0, for Bit), or one element repeated.
 #[derive(Clone, Copy)]
@@ -29,8 +33,7 @@ pub enum Argument<'a> {
 }
 
 /// # Safety
-/// The arguments are of the op's dtypes and hold `len` elements, no more than [`SHORT_PATH_LIMIT`]; `output` is a new
-/// block for as many results.
+/// The arguments are of the op's dtypes and hold `len` elements; `output` is a new block for as many results.
 #[inline]
 pub unsafe fn apply(op: Op, on: DType, len: usize, args: &[Argument<'_>], output: Address) {
     let signature = op.signature(on).expect("the op runs on the dtype");
@@ -54,11 +57,30 @@ pub unsafe fn apply(op: Op, on: DType, len: usize, args: &[Argument<'_>], output
     }
 }
 
+/// Where a tile starts among dense elements.
+fn tile_at(start: Address, dtype: DType, first: usize) -> Address {
+    start + (first * dtype.bits() / 8) as Address
+}
+
 /// # Safety
 /// As for [`apply`].
 #[inline(never)]
 unsafe fn apply_in_tiles(op: Op, on: DType, signature: Signature, len: usize, args: &[Argument<'_>], output: Address) {
-    assert!(len <= SHORT_PATH_LIMIT);
+    for first in (0..len).step_by(TILE_LEN) {
+        let mut own = [Dense(0); 3];
+        for ((own, &argument), &dtype) in own.iter_mut().zip(args).zip(signature.args) {
+            *own = if let Dense(start) = argument { Dense(tile_at(start, dtype, first)) } else { argument };
+        }
+        let (len, output) = (TILE_LEN.min(len - first), tile_at(output, signature.result, first));
+        // SAFETY: the caller's promise holds for each stretch.
+        unsafe { apply_to_tile(op, on, signature, len, &own[..args.len()], output) };
+    }
+}
+
+/// # Safety
+/// As for [`apply`], with no more than [`TILE_LEN`] elements.
+#[inline]
+unsafe fn apply_to_tile(op: Op, on: DType, signature: Signature, len: usize, args: &[Argument<'_>], output: Address) {
     if signature.is_widened {
         // SAFETY: the caller's promise.
         return unsafe { apply_widened(op, on, signature.result, len, args, output) };
@@ -74,11 +96,11 @@ unsafe fn apply_in_tiles(op: Op, on: DType, signature: Signature, len: usize, ar
 }
 
 /// # Safety
-/// As for [`apply`].
+/// As for [`apply_to_tile`].
 #[inline(never)]
 unsafe fn apply_widened(op: Op, on: DType, result: DType, len: usize, args: &[Argument<'_>], output: Address) {
     let (wide, mut scalars) = (on.computes_in(), [Scalar::zero(on); 3]);
-    let mut tiles = [const { MaybeUninit::<[f32; SHORT_PATH_LIMIT]>::uninit() }; 4];
+    let mut tiles = [const { MaybeUninit::<[f32; TILE_LEN]>::uninit() }; 4];
     let tiles = tiles.each_mut().map(|tile| tile.as_mut_ptr() as Address);
     let mut widened = [tiles[0], tiles[1], tiles[2]].map(Dense);
     // SAFETY: the caller's promise; each tile has room for `len` elements.
@@ -108,7 +130,7 @@ fn with_tiles(work: impl FnOnce([*mut u8; 4])) {
 /// `single` is the position of the argument that the kernel takes one of.
 ///
 /// # Safety
-/// As for [`apply`]. Each argument has a tile, and the result has the last.
+/// As for [`apply_to_tile`]. Each argument has a tile, and the result has the last.
 #[inline]
 unsafe fn run(
     kernel: kernels::Kernel,
@@ -156,24 +178,23 @@ unsafe fn run(
 ///
 /// # Safety
 /// The layout lies in the block and is not empty; `output` is a new block for its elements.
-///
-/// # Panics
-/// If it casts, or copies Bits, and there are more than [`SHORT_PATH_LIMIT`].
 pub unsafe fn copy(block: Address, layout: &Layout, [from, to]: [DType; 2], output: Address) {
     let (walk, len) = (Walk::new(&layout.shape, layout.offset, &layout.strides), layout.size());
-    // SAFETY: the caller's promise; each tile has room for `len` elements of any dtype.
+    // SAFETY: the caller's promise; each tile has room for its stretch in any dtype.
     unsafe {
         if from == to && to != DType::Bit {
             return transfer::load(from, block as _, &walk, 0, len, output as _);
         }
-        assert!(len <= SHORT_PATH_LIMIT);
         with_tiles(|[loaded, bytes, ..]| {
-            transfer::load(from, block as _, &walk, 0, len, if from == to { bytes } else { loaded });
-            if from != to {
-                Conversion::between(from, to).run(loaded as _, if to == DType::Bit { bytes as _ } else { output }, len);
-            }
-            if to == DType::Bit {
-                bits::pack(bytes, len, output as _, 0);
+            for first in (0..len).step_by(TILE_LEN) {
+                let (len, output) = (TILE_LEN.min(len - first), tile_at(output, to, first));
+                transfer::load(from, block as _, &walk, first, len, if from == to { bytes } else { loaded });
+                if from != to {
+                    Conversion::between(from, to).run(loaded as _, if to == DType::Bit { bytes as _ } else { output }, len);
+                }
+                if to == DType::Bit {
+                    bits::pack(bytes, len, output as _, 0);
+                }
             }
         })
     }
@@ -210,7 +231,7 @@ pub unsafe fn fold(
         return Ok(());
     }
     // So few rows make one segment in a program too.
-    assert!(outer == 1 && along * inner <= SHORT_PATH_LIMIT);
+    assert!(outer == 1 && along * inner <= SHORT_PATH_LIMIT && inner <= SHORT_FOLD_COLUMNS);
     let mut accumulator = Accumulator::new(fold, dtype, result)?;
     // SAFETY: the caller's promise.
     unsafe {

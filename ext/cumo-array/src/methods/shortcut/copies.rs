@@ -6,7 +6,7 @@ use cumo_cpu::{Line, SHORT_PATH_LIMIT};
 use cumo_ir::{Address, DType, Layout, Result, Scalar, per_axis, stats};
 use smallvec::SmallVec;
 
-use super::{MOST_SCANNED, MOST_STREAMED, position_in};
+use super::{MOST_STREAMED, position_in};
 use crate::array::{Array, Content};
 use crate::storage::{Block, Held, Term, View};
 
@@ -129,7 +129,7 @@ impl Array {
         let is_beside = Arc::ptr_eq(&source.buffer, &self.buffer);
         let dense = match source {
             _ if source.dtype() != dtype => source.cast_now(dtype)?,
-            _ if is_beside || !source.is_contiguous() => source.gather_up_to(MOST_SCANNED)?,
+            _ if is_beside || !source.is_contiguous() => source.gather_up_to(SHORT_PATH_LIMIT)?,
             _ => Some(source.clone()),
         };
         let Some((start, _held)) = dense.map_or(Ok(None), |dense| dense.bytes_now(dtype))? else { return Ok(false) };
@@ -145,7 +145,7 @@ impl Array {
     }
 
     fn is_short_part(&self) -> bool {
-        self.is_short_on_host(MOST_SCANNED) && !self.view.is_whole(self.buffer.len) && !self.view.repeats_elements()
+        self.is_short_on_host(SHORT_PATH_LIMIT) && !self.view.is_whole(self.buffer.len) && !self.view.repeats_elements()
     }
 
     /// # Safety
@@ -186,7 +186,7 @@ impl Array {
 
     /// Its bytes and the block that holds them, if they are dense and few.
     pub(in crate::methods) fn bytes_now(&self, dtype: DType) -> Result<Option<(Address, Arc<Block>)>> {
-        if self.dtype() == dtype { self.dense_numbers(MOST_SCANNED) } else { Ok(None) }
+        if self.dtype() == dtype { self.dense_numbers(SHORT_PATH_LIMIT) } else { Ok(None) }
     }
 }
 

@@ -1,10 +1,10 @@
 //! Reductions, products and scans at once.
 
-use cumo_cpu::ShortProduct;
+use cumo_cpu::{SHORT_PATH_LIMIT, ShortProduct};
 use cumo_ir::routines::{Gemm, Routine};
 use cumo_ir::{Address, DType, Extents, Reduction, Result, stats};
 
-use super::{MOST_SCANNED, MOST_STREAMED, position_in};
+use super::{MOST_STREAMED, position_in};
 use crate::array::Array;
 use crate::methods::reductions::{ReduceOptions, request};
 use crate::record::FoldRequest;
@@ -35,11 +35,12 @@ impl Array {
         let results = extents.outer * extents.inner;
         if along.len() != options.axes.iter().count()
             || extents.outer.min(extents.inner) > 1
+            || extents.inner > cumo_cpu::SHORT_FOLD_COLUMNS
             || reduction.result(dtype).is_none()
         {
             return Ok(None);
         }
-        let limit = if results == 1 { cumo_cpu::SHORT_FOLD_LIMIT } else { cumo_cpu::SHORT_PATH_LIMIT };
+        let limit = if results == 1 { cumo_cpu::SHORT_FOLD_LIMIT } else { SHORT_PATH_LIMIT };
         let Some((input, _held)) = self.dense_numbers(limit)? else { return Ok(None) };
         let fold = request(reduction, dtype, extents.along, options)?;
         let output = Block::on_host(fold.result, results)?;
@@ -137,7 +138,7 @@ impl Array {
     /// The least and the greatest of dense positions.
     pub(in crate::methods) fn bounds_now(&self) -> Result<Option<[i128; 2]>> {
         let is_list = matches!(self.dtype(), DType::Int32 | DType::Int64) && self.is_contiguous();
-        let Some(block) = (if is_list { self.stored_on_host(MOST_SCANNED)? } else { None }) else { return Ok(None) };
+        let Some(block) = (if is_list { self.stored_on_host(SHORT_PATH_LIMIT)? } else { None }) else { return Ok(None) };
         let places = (0..self.size() as isize).map(|index| self.view.layout.offset + index);
         // SAFETY: the block is held, and the view lies in it.
         let positions = places.map(|place| unsafe { position_in(&block, place) });

@@ -15,9 +15,8 @@ pub use maps::elementwise_now;
 use crate::array::{Array, Content};
 use crate::storage::Block;
 
-/// A plain loop passes over this many elements in about the time that it takes to plan a kernel.
-const MOST_SCANNED: usize = 4096;
-/// The same for vector loops: copies of whole rows, and products with a vector.
+/// Vector loops pass over this many elements in about the time that it takes to plan a kernel: copies of whole rows, and
+/// products with a vector.
 const MOST_STREAMED: usize = 1 << 14;
 
 impl Array {
