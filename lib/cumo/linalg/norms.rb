@@ -9,6 +9,9 @@ module Cumo
       # The norm of a vector or a matrix, or of those along one or two axes. A vector takes any order; a matrix takes
       # "fro", "nuc", ±1 and ±2; both take "inf" and "-inf". Without an order, it is the root of the sum of squares.
       def norm(a, ord = nil, axis: nil, keepdims: false)
+        length = plain_length(a) if ord.nil? && axis.nil? && !keepdims
+        return length if length
+
         order = ord.is_a?(Symbol) || ord.is_a?(String) ? INFINITIES.fetch(ord.to_s, ord.to_s) : ord
         Arguments.with_arrays(a) do |array|
           axes = norm_axes(array, axis, order)
@@ -35,6 +38,16 @@ module Cumo
       end
 
       private
+
+      # What a solver asks for in each round, in one kernel and one read. It is nil if the squares leave the range.
+      def plain_length(a)
+        return unless (a.instance_of?(DFloat) || a.instance_of?(SFloat)) && !Gradients.traced?(a)
+
+        sum = a.view.square.sum.to_f
+        return unless sum.finite? && sum > a.class::MIN / a.class::EPSILON
+
+        a.is_a?(SFloat) ? [Math.sqrt(sum)].pack("f").unpack1("f") : Math.sqrt(sum)
+      end
 
       def inverse_condition(a, ord)
         norm(a, ord) * norm(inv(a), ord)

@@ -56,20 +56,8 @@ module Cumo
         type = equal?(NArray) ? Operands.common_type(values) : self
         Operands.on_device_of(values) do
           parts, axis = yield values.map { |value| value.is_a?(NArray) ? value : type.cast(value) }
-          type.new(joined_shape(parts, axis)).send(:store_parts, parts, axis)
+          type.new(parts.first.send(:joined_shape, parts, axis)).send(:store_parts, parts, axis)
         end
-      end
-
-      def joined_shape(parts, axis)
-        shapes = parts.map(&:shape)
-        ndim = [1, shapes.map(&:size).max].max
-        shapes.map! { |shape| shape.size < ndim ? Shapes.pad(shape, ndim) : shape }
-        first = shapes.first
-        unless shapes.all? { |shape| shape == first || Shapes.with(shape, axis, first[axis]) == first }
-          raise ShapeError, "can't join the shapes #{shapes.uniq} along axis #{axis}: the other axes differ"
-        end
-
-        Shapes.with(first, axis, shapes.sum { |shape| shape[axis] })
       end
     end
 

@@ -6,6 +6,8 @@ module Cumo
     # The matrix product over the last two axes, with the others broadcast. A vector is a row on the left and a
     # column on the right, and leaves no axis in the result. Bits are counted, as Int64.
     def dot(given)
+      product = plain_dot(given)
+      return product if product
       return contract(given) if given.instance_of?(self.class) && !is_a?(Bit) && ndim > 0 && given.ndim > 0
 
       own = is_a?(Bit) && !given.is_a?(NArray) ? Int64.cast(self) : self

@@ -61,6 +61,8 @@ module Cumo
     private
 
     def shifts_by_axis(shift, axis)
+      return Shapes.with([0] * ndim, check_axis(axis), shift) if shift.is_a?(Integer) && axis.is_a?(Integer)
+
       shifts, axes = [shift, axis].map { |given| Array(Operands.scalar(given)) }
       raise TypeError, "roll needs whole shifts, not #{shift.inspect}" unless shifts.all?(Integer)
 

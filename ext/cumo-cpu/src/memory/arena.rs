@@ -27,6 +27,12 @@ const SHELVED_BYTES: usize = 64 << 20;
 /// waiting for it. Fetching a larger one ahead would push the op's operands out of L1.
 const LARGEST_FETCHED_AHEAD: usize = 8 << 10;
 
+/// What a size is rounded up to. Shelved pieces come in 16 sizes to a doubling, so that a loop over growing slices reuses them.
+#[inline]
+pub fn granule_for(bytes: usize) -> usize {
+    if bytes <= LARGEST_SHELVED { (bytes.next_power_of_two() / 32).max(LINE_BYTES) } else { LINE_BYTES }
+}
+
 pub struct Arena {
     free: FreeRanges,
     /// The shelved ones included.

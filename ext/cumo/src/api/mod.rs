@@ -65,6 +65,7 @@ pub fn define(ruby: &Ruby, classes: &Classes) -> Result<(), Error> {
     define_allocator!(classes.record(), Kind::Ruby);
     for define_shared in [
         creation::define_shared,
+        gemm::define_shared,
         joining::define,
         layout::define,
         views::define,

@@ -7,6 +7,7 @@ use cumo_ir::{Address, DType, Number, Op, Result, Scalar, stats};
 use smallvec::SmallVec;
 
 use crate::array::{Array, Content};
+use crate::backend::Device;
 use crate::methods::elementwise::{Input, broadcast_shapes, dtype_for};
 use crate::methods::promotion::holds;
 use crate::storage::Block;
@@ -98,11 +99,17 @@ enum Operand {
     Copied(Block),
 }
 
+impl Operand {
+    fn is_repeated(&self) -> bool {
+        matches!(self, Operand::Repeated(_))
+    }
+}
+
 /// Operands that are strided, broadcast or of another dtype are copied first.
 #[inline(never)]
 fn on_copies(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
     let arrays = || inputs.iter().filter_map(Input::array);
-    if !arrays().all(|array| array.is_short_on_host(SHORT_PATH_LIMIT)) {
+    if arrays().next().is_none() || !arrays().all(|array| array.is_short_on_host(SHORT_PATH_LIMIT)) {
         return Ok(None);
     }
     let dtype = dtype_for(op, inputs);
@@ -123,8 +130,8 @@ fn on_copies(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
         let Some(operand) = unsafe { operand(input, &shape, len, wanted) }? else { return Ok(None) };
         operands.push(operand);
     }
-    if operands.iter().all(|operand| matches!(operand, Operand::Repeated(_))) {
-        return Ok(None);
+    if let (true, Operand::Repeated(first)) = (operands.iter().all(Operand::is_repeated), &operands[0]) {
+        operands[0] = Operand::Copied(Block::filled(Device::Cpu, *first, len)?);
     }
     let mut arguments = [Argument::Dense(0); 3];
     for (argument, operand) in arguments.iter_mut().zip(&operands) {
