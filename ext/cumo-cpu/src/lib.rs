@@ -30,7 +30,9 @@ pub use cumo_dense::solve_sparse;
 pub use folds::ShortProduct;
 pub use halves::Conversion;
 pub use instruction_set::InstructionSet;
-pub use memory::{Earlier, Memory, SmallBlocks, Trail, allow_huge_pages, release_free_blocks, stop_pooling, total_memory};
+pub use memory::{
+    Earlier, Memory, SmallBlocks, Trail, allow_huge_pages, release_free_blocks, stop_pooling, total_memory,
+};
 pub use reading::read_file;
 pub use routines::{call, compressed_rows};
 pub use scan::{SEGMENT_ELEMENTS as SHORT_SCAN_LIMIT, run_short as scan};

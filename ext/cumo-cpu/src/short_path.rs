@@ -190,7 +190,11 @@ pub unsafe fn copy(block: Address, layout: &Layout, [from, to]: [DType; 2], outp
                 let (len, output) = (TILE_LEN.min(len - first), tile_at(output, to, first));
                 transfer::load(from, block as _, &walk, first, len, if from == to { bytes } else { loaded });
                 if from != to {
-                    Conversion::between(from, to).run(loaded as _, if to == DType::Bit { bytes as _ } else { output }, len);
+                    Conversion::between(from, to).run(
+                        loaded as _,
+                        if to == DType::Bit { bytes as _ } else { output },
+                        len,
+                    );
                 }
                 if to == DType::Bit {
                     bits::pack(bytes, len, output as _, 0);

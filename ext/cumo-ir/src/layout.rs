@@ -28,10 +28,29 @@ pub fn per_axis<T: Copy + Default>(items: &[T]) -> SmallVec<[T; INLINE_AXES]> {
     SmallVec::from_buf_and_len(array::from_fn(|axis| items.get(axis).copied().unwrap_or_default()), items.len())
 }
 
+/// The same for zeros.
+#[inline(always)]
+pub fn zero_per_axis<T: Copy + Default>(axes: usize) -> SmallVec<[T; INLINE_AXES]> {
+    if axes > INLINE_AXES {
+        return SmallVec::from_elem(T::default(), axes);
+    }
+    SmallVec::from_buf_and_len([T::default(); INLINE_AXES], axes)
+}
+
+/// `==` would call `memcmp`, which takes longer than comparing a few axes.
+#[inline(always)]
+pub fn same_axes<T: PartialEq>(one: &[T], other: &[T]) -> bool {
+    one.len() == other.len() && one.iter().zip(other).all(|(own, its)| own == its)
+}
+
 impl Clone for Layout {
     #[inline]
     fn clone(&self) -> Layout {
-        Layout { shape: per_axis(&self.shape), strides: per_axis(&self.strides), offset: self.offset }
+        if self.shape.spilled() || self.strides.spilled() {
+            return Layout { shape: self.shape.clone(), strides: self.strides.clone(), offset: self.offset };
+        }
+        // SAFETY: it holds only numbers, and owns no memory.
+        unsafe { std::ptr::read(self) }
     }
 }
 
@@ -54,7 +73,7 @@ impl Layout {
 
     #[inline]
     pub fn dense_strides(shape: &[usize]) -> Strides {
-        let mut strides = Strides::from_elem(0, shape.len());
+        let mut strides = zero_per_axis(shape.len());
         let mut step = 1;
         for (stride, &extent) in strides.iter_mut().zip(shape).rev() {
             *stride = step;
@@ -98,7 +117,7 @@ impl Layout {
     /// The strides that repeat this layout over `shape`, with the last axes aligned. The shapes must be compatible.
     #[inline]
     pub fn strides_over(&self, shape: &[usize]) -> Strides {
-        let mut strides = Strides::from_elem(0, shape.len());
+        let mut strides = zero_per_axis(shape.len());
         for (target, (&extent, &stride)) in strides.iter_mut().rev().zip(self.shape.iter().zip(&self.strides).rev()) {
             *target = if extent == 1 { 0 } else { stride };
         }

@@ -26,7 +26,7 @@ pub use dtype::{DType, Element, Family};
 pub use error::{Error, ErrorKind, Result};
 pub use free_ranges::FreeRanges;
 pub use halves::{BFloat16, Float16, Half, round_to_odd};
-pub use layout::{INLINE_AXES, Layout, Shape, Strides, per_axis};
+pub use layout::{INLINE_AXES, Layout, Shape, Strides, per_axis, same_axes, zero_per_axis};
 pub use num_complex::Complex;
 pub use op::{Derivative, Guard, Op, Reduction, Signature};
 pub use program::*;

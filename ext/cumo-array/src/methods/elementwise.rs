@@ -1,6 +1,6 @@
 //! Ops of the table on arrays and numbers: their dtype, shape and guards.
 
-use cumo_ir::{DType, Guard, Number, Op, Result, Scalar, Shape, bail, error, extent, per_axis};
+use cumo_ir::{DType, Guard, Number, Op, Result, Scalar, Shape, bail, error, extent, per_axis, same_axes};
 use smallvec::SmallVec;
 
 use super::assignment::check_casts;
@@ -29,7 +29,7 @@ pub fn broadcast_shapes<'a>(shapes: impl IntoIterator<Item = &'a [usize]>) -> Re
     let mut shapes = shapes.into_iter();
     let mut common = per_axis(shapes.next().unwrap_or_default());
     for shape in shapes {
-        if shape == &common[..] {
+        if same_axes(shape, &common) {
             continue;
         }
         let mut wider = Shape::from_elem(1, shape.len().saturating_sub(common.len()));

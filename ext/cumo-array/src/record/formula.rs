@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cumo_ir::{DType, Layout, Op, Result, Scalar, Shape, per_axis};
+use cumo_ir::{DType, Layout, Op, Result, Scalar, Shape, per_axis, same_axes};
 use smallvec::{SmallVec, smallvec};
 
 use super::exported;
@@ -113,7 +113,7 @@ impl Formula {
             }
             Content::Exported(block) => self.read(&exported::snapshot(block, array)?),
             Content::Recorded(node) => {
-                let is_whole = array.shape() == &node.shape[..] && array.view.is_whole(array.buffer.len);
+                let is_whole = same_axes(array.shape(), &node.shape) && array.view.is_whole(array.buffer.len);
                 self.operands.push(Arc::clone(node));
                 Ok(Value::Node(Use { node: Arc::clone(node), view: (!is_whole).then(|| Box::new(array.view.clone())) }))
             }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use cumo_ir::{Extents, Layout, MAX_ACCESSES, MAX_ORDERED_SUM, Order, Reduction};
+use cumo_ir::{Extents, Layout, MAX_ACCESSES, MAX_ORDERED_SUM, Order, Reduction, same_axes};
 use smallvec::SmallVec;
 
 use super::edges::is_at_edges;
@@ -36,7 +36,8 @@ impl Numbers {
             digest = digest.rotate_left(11) ^ word;
         });
         let (own, all) = (start..self.words.len(), &self.words[..]);
-        let is_same = |(other, its): &(usize, Range<usize>)| *other == digest && all[its.clone()] == all[start..];
+        let is_same =
+            |(other, its): &(usize, Range<usize>)| *other == digest && same_axes(&all[its.clone()], &all[start..]);
         if let Some(position) = self.known.iter().rposition(is_same) {
             self.words.truncate(start);
             return position as u32 + 1;
@@ -101,7 +102,7 @@ impl Outliner<'_> {
         entry.kind = self.kind(node, expression, entry.space);
         if let Kind::Update { box_divisor, .. } = &mut entry.kind {
             let base = self.window.source_of(&inputs[1]).and_then(|base| self.window.items[base].pending());
-            let is_reshaped = base.is_some_and(|(base, _)| base.shape != node.shape);
+            let is_reshaped = base.is_some_and(|(base, _)| !same_axes(&base.shape, &node.shape));
             box_divisor.take_if(|_| is_reshaped || item.is_root && self.target.is_old_block());
         }
         for (position, input) in inputs.iter().enumerate() {
@@ -121,7 +122,7 @@ impl Outliner<'_> {
             match (input, self.window.source_of(input)) {
                 (Value::Scalar(_), _) => {}
                 (_, Some(source)) if is_block => entry.edges.push(edge(source, Reading::Block)),
-                (Value::Node(used), Some(source)) if used.view.is_none() && used.node.shape[..] == *space => {
+                (Value::Node(used), Some(source)) if used.view.is_none() && same_axes(&used.node.shape, space) => {
                     entry.edges.push(edge(source, Reading::Same));
                 }
                 (_, source) => {
@@ -150,7 +151,7 @@ impl Outliner<'_> {
         let index_lists = view.map_or(0, |view| view.terms.len() as u8);
         let is_whole = index_lists == 0 && layout.offset == 0 && layout.size() == len && layout.is_contiguous();
         let reading = match shape {
-            _ if is_whole && shape.is_none_or(|shape| *shape == layout.shape[..]) => return same,
+            _ if is_whole && shape.is_none_or(|shape| same_axes(shape, &layout.shape)) => return same,
             _ if index_lists > 0 => Reading::Flat,
             None => Reading::Linear,
             Some(shape) if !is_linear(layout, shape) => Reading::Flat,

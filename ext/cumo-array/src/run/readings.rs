@@ -1,12 +1,13 @@
 //! How the positions of a user map to those of its operand.
 
-use cumo_ir::{Layout, Shape, Strides, per_axis};
+use cumo_ir::{Layout, Shape, Strides, per_axis, zero_per_axis};
 
 /// The indices of the element that comes `position`th in a shape.
 pub fn indices_at(mut position: usize, shape: &[usize]) -> Shape {
-    let mut indices = Shape::from_elem(0, shape.len());
+    let mut indices = zero_per_axis(shape.len());
     for (index, &extent) in indices.iter_mut().zip(shape).rev() {
-        (*index, position) = (position % extent, position / extent);
+        // Most are corners or steps, and a division is slow.
+        (*index, position) = if position < extent { (position, 0) } else { (position % extent, position / extent) };
     }
     indices
 }
@@ -19,8 +20,9 @@ pub fn spread(layout: &Layout, space: &[usize]) -> Layout {
 /// Whether each index into `source` is a linear function of the layout's own, so that no step carries into another axis.
 pub fn is_linear(layout: &Layout, source: &[usize]) -> bool {
     let first = indices_at(layout.offset as usize, source);
-    let mut least: Strides = first.iter().map(|&index| index as isize).collect();
-    let mut greatest = least.clone();
+    let mut least: Strides = zero_per_axis(source.len());
+    least.iter_mut().zip(&first).for_each(|(own, &index)| *own = index as isize);
+    let mut greatest = per_axis(&least);
     for (&extent, &stride) in layout.shape.iter().zip(&layout.strides).filter(|(extent, _)| **extent > 1) {
         let next = indices_at((layout.offset + stride) as usize, source);
         for axis in 0..source.len() {
@@ -58,8 +60,12 @@ pub fn compose(outer: &Layout, inner: &Layout) -> Layout {
         flat.map_or_else(|| inner.offset_at(position as usize), |step| inner.offset + step * position)
     };
     let offset = at(outer.offset);
-    let stride = |(&extent, &stride): (&usize, &isize)| if extent > 1 { at(outer.offset + stride) - offset } else { 0 };
-    Layout { shape: outer.shape.clone(), strides: outer.shape.iter().zip(&outer.strides).map(stride).collect(), offset }
+    let mut composed = outer.clone();
+    composed.offset = offset;
+    for (stride, &extent) in composed.strides.iter_mut().zip(&outer.shape) {
+        *stride = if extent > 1 { at(outer.offset + *stride) - offset } else { 0 };
+    }
+    composed
 }
 
 /// `false` if the two might name the same element.

@@ -102,8 +102,10 @@ impl Window {
                 window.items[id].waiting_here += waits;
             }
         }
-        window.items.sort_by_cached_key(|item| item.pending().map_or(0, |(node, _)| node.serial));
-        window.ids.extend(window.items.iter().enumerate().map(|(id, item)| (item.key(), id)));
+        window.items.sort_by_key(|item| item.pending().map_or(0, |(node, _)| node.serial));
+        for (id, item) in window.items.iter().enumerate() {
+            *window.ids.get_mut(&item.key()).expect("it was added") = id;
+        }
         window
     }
 

@@ -91,7 +91,8 @@ impl Memory {
     #[inline(always)]
     pub fn allocate(wanted: usize) -> Result<Memory> {
         let is_from_arena = wanted > small::LARGEST && is_pooled();
-        let Some(bytes) = extent::padded_size(wanted, if is_from_arena { arena::granule_for(wanted) } else { 16 }) else {
+        let Some(bytes) = extent::padded_size(wanted, if is_from_arena { arena::granule_for(wanted) } else { 16 })
+        else {
             return Err(heap::out_of_memory(wanted));
         };
         let start = if is_from_arena {

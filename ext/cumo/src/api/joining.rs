@@ -24,7 +24,8 @@ fn joined_shape(call: Call<'_>) -> Outcome<Value> {
     let Some(mut joined) = shapes.first().filter(|_| axis < ndim).cloned() else {
         bail!(Argument, "can't join {} arrays of {ndim} axes along axis {axis}", shapes.len());
     };
-    if let Some(odd) = shapes.iter().find(|shape| (0..ndim).any(|other| other != axis && shape[other] != joined[other])) {
+    if let Some(odd) = shapes.iter().find(|shape| (0..ndim).any(|other| other != axis && shape[other] != joined[other]))
+    {
         bail!(Shape, "can't join the shapes {joined:?} and {odd:?} along axis {axis}: the other axes differ");
     }
     joined[axis] = shapes.iter().fold(0, |sum, shape| shape[axis].saturating_add(sum));

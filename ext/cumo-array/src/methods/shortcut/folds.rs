@@ -138,7 +138,9 @@ impl Array {
     /// The least and the greatest of dense positions.
     pub(in crate::methods) fn bounds_now(&self) -> Result<Option<[i128; 2]>> {
         let is_list = matches!(self.dtype(), DType::Int32 | DType::Int64) && self.is_contiguous();
-        let Some(block) = (if is_list { self.stored_on_host(SHORT_PATH_LIMIT)? } else { None }) else { return Ok(None) };
+        let Some(block) = (if is_list { self.stored_on_host(SHORT_PATH_LIMIT)? } else { None }) else {
+            return Ok(None);
+        };
         let places = (0..self.size() as isize).map(|index| self.view.layout.offset + index);
         // SAFETY: the block is held, and the view lies in it.
         let positions = places.map(|place| unsafe { position_in(&block, place) });
