@@ -174,6 +174,7 @@ class InterruptsTest < CumoTest
         before = Cumo.stats[:launches]
         [Cumo::Linalg.svd(a).first.to_a, Cumo.stats[:launches] - before]
       end
+      launches.call # The first plans may differ.
       quiet, signals = launches.call, 0
       trap("USR1") { signals += 1 }
       Thread.new { loop { sleep 0.002; Process.kill("USR1", Process.pid) } }
