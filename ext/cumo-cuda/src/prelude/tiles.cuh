@@ -70,6 +70,12 @@ struct Parameters {
   Span spans[SHIFTS * AXES + 1];
 };
 
+// Defines the kernel, given its launch bounds. The body follows.
+#define SKELETON(...) \
+  DEVICE void skeleton(const Parameters &p); \
+  KERNEL(__VA_ARGS__) run(const __grid_constant__ Parameters p) { await_earlier_kernels(); skeleton(p); } \
+  DEVICE void skeleton(const Parameters &p)
+
 // One position of the iteration space.
 struct Place {
   Index flat, index[AXES];

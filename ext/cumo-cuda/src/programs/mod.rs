@@ -85,6 +85,6 @@ fn kernel_for(gpu: &Gpu, design: &Design) -> Result<&'static Kernel> {
     if let Some(kernel) = kernels.get(design) {
         return Ok(kernel);
     }
-    let kernel = gpu.new_kernel(design.title(), "run", source::write(design))?;
+    let kernel = gpu.overlapping_kernel(design.title(), "run", source::write(design))?;
     Ok(kernels.entry(design.clone()).or_insert(kernel))
 }

@@ -85,6 +85,7 @@ fn prelude(text: &mut String, design: &Design) {
     let has_folds = !design.folds.is_empty() || fold_steps(design).next().is_some();
     let parts = [
         (design.steps.iter().any(|step| step.dtype.is_half()), HALF_TYPES),
+        (true, include_str!("../prelude/overlap.cuh")),
         (true, include_str!("../prelude/tiles.cuh")),
         (true, include_str!("../prelude/integer.cuh")),
         (has_real || has_hankel, include_str!("../prelude/real.cuh")),

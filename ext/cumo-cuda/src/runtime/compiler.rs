@@ -67,6 +67,8 @@ pub struct Compiler {
     options: Vec<String>,
     /// The GPU is newer than NVRTC, so the driver has to finish the job.
     gives_ptx: bool,
+    /// `await_earlier_kernels()` is more than nothing.
+    pub(super) can_await_kernels: bool,
 }
 
 impl Compiler {
@@ -83,7 +85,7 @@ impl Compiler {
                 options.push(option.into());
             }
         }
-        Ok(Compiler { version, options, gives_ptx })
+        Ok(Compiler { version, options, gives_ptx, can_await_kernels: capability >= 90 && version >= (12, 0) })
     }
 
     /// What `cuModuleLoadData` takes, from the cache on disk if it is there.

@@ -36,17 +36,19 @@ pub struct Kernel {
     module: Option<(&'static Module, CString)>,
     function: OnceLock<usize>,
     pub(super) name: String,
+    /// It may start while the last one runs, and then waits for that by itself.
+    overlaps: bool,
 }
 
 impl Kernel {
     /// Stands for a user's kernel in errors, which may come after its module has been unloaded.
     pub(crate) fn named(name: &str) -> &'static Kernel {
         static NAMES: Mutex<BTreeMap<String, &'static Kernel>> = Mutex::new(BTreeMap::new());
-        lock(&NAMES).entry(name.into()).or_insert_with(|| Kernel::leaked(None, name.into()))
+        lock(&NAMES).entry(name.into()).or_insert_with(|| Kernel::leaked(None, name.into(), false))
     }
 
-    fn leaked(module: Option<(&'static Module, CString)>, name: String) -> &'static Kernel {
-        Box::leak(Box::new(Kernel { module, function: OnceLock::new(), name }))
+    fn leaked(module: Option<(&'static Module, CString)>, name: String, overlaps: bool) -> &'static Kernel {
+        Box::leak(Box::new(Kernel { module, function: OnceLock::new(), name, overlaps }))
     }
 
     pub(super) fn is_loaded(&self) -> bool {
@@ -148,12 +150,14 @@ impl Gpu {
         if let Some(kernel) = kernels.get(name) {
             return Ok(kernel);
         }
-        Ok(kernels.entry(name.into()).or_insert(Kernel::leaked(Some((module, c_string(name)?)), name.into())))
+        Ok(kernels.entry(name.into()).or_insert(Kernel::leaked(Some((module, c_string(name)?)), name.into(), false)))
     }
 
     /// Like [`Gpu::kernel`], for a caller that remembers the kernel itself. `title` names it in errors.
-    pub fn new_kernel(&self, title: String, name: &str, source: String) -> Result<&'static Kernel> {
-        Ok(Kernel::leaked(Some((self.compile(title.clone(), source), c_string(name)?)), title))
+    /// It must begin with `await_earlier_kernels()`, and then its start costs the GPU no time.
+    pub(crate) fn overlapping_kernel(&self, title: String, name: &str, source: String) -> Result<&'static Kernel> {
+        let module = self.compile(title.clone(), source);
+        Ok(Kernel::leaked(Some((module, c_string(name)?)), title, self.compiler().can_await_kernels))
     }
 
     fn compile(&self, title: String, source: String) -> &'static Module {
@@ -213,8 +217,24 @@ impl Gpu {
                 let status = sys::cuFuncSetAttribute(function, attribute, shared_bytes as i32);
                 self.check(status, format_args!("giving kernel {} {shared_bytes} shared bytes", kernel.name))?;
             }
-            let (arguments, extra) = (arguments.as_mut_ptr(), ptr::null_mut());
-            sys::cuLaunchKernel(function, x, y, z, tx, ty, tz, shared_bytes, stream, arguments, extra)
+            let mut overlap = sys::CUlaunchAttribute {
+                id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                pad: [0; _],
+                value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+            };
+            let config = sys::CUlaunchConfig {
+                gridDimX: x,
+                gridDimY: y,
+                gridDimZ: z,
+                blockDimX: tx,
+                blockDimY: ty,
+                blockDimZ: tz,
+                sharedMemBytes: shared_bytes,
+                hStream: stream,
+                attrs: &mut overlap,
+                numAttrs: kernel.overlaps.into(),
+            };
+            sys::cuLaunchKernelEx(&config, function, arguments.as_mut_ptr(), ptr::null_mut())
         };
         self.check(status, format_args!("launching kernel {}", kernel.name))?;
         self.last_kernel.store(ptr::from_ref(kernel).cast_mut(), Ordering::Release);

@@ -14,7 +14,7 @@ use super::gpu::{Gpu, poll, wait_politely};
 use super::kernel::{Grid, Kernel, WARP};
 use super::sys;
 
-pub const SOURCE: &str = include_str!("mailbox.cuh");
+pub const SOURCE: &str = concat!(include_str!("../prelude/overlap.cuh"), include_str!("mailbox.cuh"));
 
 /// A thread fills each, with so many bytes and the number of the letter.
 const SLOTS: usize = WARP;
@@ -59,7 +59,7 @@ impl Gpu {
     ) -> Result<bool> {
         let count = len.div_ceil(SLOT_BYTES);
         let Some(mut state) = self.mailbox.0.try_lock().ok().filter(|_| count <= SLOTS) else { return Ok(false) };
-        let kernel = state.kernel.map_or_else(|| self.kernel("mailbox", "post", || SOURCE.into()), Ok)?;
+        let kernel = state.kernel.map_or_else(|| self.overlapping_kernel("post".into(), "post", SOURCE.into()), Ok)?;
         let letter = state.last_letter.wrapping_add(1);
         (state.kernel, state.last_letter) = (Some(kernel), letter);
         // SAFETY: the memory is aligned to a page, has that many slots, and is never freed.

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 
 pub use cudarc::driver::sys::{
     CUDA_MEMCPY2D, CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr, CUevent, CUevent_flags, CUfunction,
-    CUfunction_attribute, CUmemorytype, CUmodule, CUresult, CUstream, CUstream_flags,
+    CUfunction_attribute, CUlaunchAttribute, CUlaunchAttributeID, CUlaunchAttributeValue, CUlaunchConfig, CUmemorytype,
+    CUmodule, CUresult, CUstream, CUstream_flags,
 };
 
 use super::driver::DRIVER;
@@ -56,11 +57,8 @@ driver_functions! {
     fn cuEventSynchronize(event: CUevent);
     fn cuFuncSetAttribute(function: CUfunction, attribute: CUfunction_attribute, value: c_int);
     fn cuInit(flags: c_uint);
-    fn cuLaunchKernel(
-        function: CUfunction,
-        grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
-        block_x: c_uint, block_y: c_uint, block_z: c_uint,
-        shared_bytes: c_uint, stream: CUstream, parameters: *mut *mut c_void, extra: *mut *mut c_void,
+    fn cuLaunchKernelEx(
+        config: *const CUlaunchConfig, function: CUfunction, parameters: *mut *mut c_void, extra: *mut *mut c_void,
     );
     fn cuMemAllocHost_v2(start: *mut *mut c_void, bytes: usize);
     fn cuMemAlloc_v2(start: *mut CUdeviceptr, bytes: usize);

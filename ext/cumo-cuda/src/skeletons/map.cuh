@@ -1,5 +1,5 @@
 // Each thread computes and stores K packs. The block at the end, which may be short, goes an element at a time.
-KERNEL(THREADS) run(const __grid_constant__ Parameters p) {
+SKELETON(THREADS) {
   constexpr Index BLOCK_LEN = THREADS * V * K;
   // Blocks take turns among `along` stretches of `inner` blocks, which read the same broadcast elements.
   const Index turn = p.launch.along.quotient(blockIdx.x), stretch = blockIdx.x - turn * p.launch.along.value;

@@ -1,6 +1,6 @@
 // For a program with fold steps: G threads hold a whole row in their registers, as reduce_rows.cuh shares it out.
 // A long row gets a multiprocessor to itself; left to choose, the compiler would rather spill it.
-KERNEL(THREADS, K > 8 ? 1 : 0) run(const __grid_constant__ Parameters p) {
+SKELETON(THREADS, K > 8 ? 1 : 0) {
   const Index along = p.launch.along.value, row = (Index)blockIdx.x * (THREADS / G) + threadIdx.x / G;
   // Shuffles and barriers do not wait for threads that have left, and no row reads another's.
   if (THREADS > G && row >= p.launch.outer) return;

@@ -1,6 +1,6 @@
 // For an operand that is dense along the last axis but one. A block takes a square of 32 by 32, and a warp patches of
 // 4 by 8, so that whichever way an operand lies, it is read in whole sectors and the L1 cache joins them.
-KERNEL(THREADS) run(const __grid_constant__ Parameters p) {
+SKELETON(THREADS) {
   const Index rows = p.extents[AXES - 2].value, columns = p.extents[AXES - 1].value;
   const Divisor &across = p.launch.inner, &down = p.launch.along;
   const Index band = across.quotient(blockIdx.x), plane = down.quotient(band);

@@ -13,7 +13,7 @@ struct Pack {
 };
 
 // Left to choose, the compiler saves registers by waiting for each row's loads in turn. One round of blocks cannot hide that.
-KERNEL(THREADS, PREFETCHES ? 2 : 0) run(const __grid_constant__ Parameters p) {
+SKELETON(THREADS, PREFETCHES ? 2 : 0) {
   const Launch &launch = p.launch;
   const u32 lanes = launch.lanes, step = THREADS / lanes, lane = threadIdx.x & (lanes - 1), turn = threadIdx.x / lanes;
   const Index along = launch.along.value, inner = launch.inner.value, results = launch.outer * inner;

@@ -1,5 +1,5 @@
 // Folds along the last axes.
-KERNEL(THREADS) run(const __grid_constant__ Parameters p) {
+SKELETON(THREADS) {
   const Launch &launch = p.launch;
   const Index along = launch.along.value, group = (Index)blockIdx.x * (THREADS / G) + threadIdx.x / G;
   const Index row = IS_SEGMENTED ? launch.segments.quotient(group) : group, start = row * along;

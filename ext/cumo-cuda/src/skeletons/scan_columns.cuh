@@ -11,7 +11,7 @@ template <int ROWS> DEVICE void take(const Parameters &p, Wide &running, Index f
   }
 }
 
-KERNEL(THREADS) run(const __grid_constant__ Parameters p) {
+SKELETON(THREADS) {
   const Launch &launch = p.launch;
   const Index along = launch.along.value, inner = launch.inner.value, thread = (Index)blockIdx.x * THREADS + threadIdx.x;
   const Index band = launch.inner.quotient(thread), plane = launch.segments.quotient(band);

@@ -82,7 +82,7 @@ template <class Use> DEVICE Carry run_through(Element *stretch, Carry running, u
   return running;
 }
 
-KERNEL(THREADS) run(const __grid_constant__ Parameters p) {
+SKELETON(THREADS) {
   __shared__ Element elements[WARPS][WARP * (STRETCH + 1)];
   __shared__ WordsOf<Carry> of_warps[WARPS];
   __shared__ u32 block;
