@@ -101,6 +101,22 @@ class FusedPatternsTest < CumoTest
     assert_equal with_fusion(false, &loop), loop.call
   end
 
+  def test_a_statement_that_comes_back_takes_its_own_arrays_and_numbers
+    [DFloat, Cumo::HFloat, Int32].each do |type|
+      rounds = lambda do
+        Array.new(24) do |round|
+          one, other = [1, 2].map { |step| type.cast(Int32.new(80, 80).seq(round, step) % 31) }
+          early = one + round
+          Cumo.synchronize(one, other)
+          # In the first rounds, one block is read both as a result and as an array.
+          (early * ((round < 16 ? one : other) - 3)).tap { _1[1.., true] -= round % 5 }.to_binary
+        end
+      end
+
+      assert_equal with_fusion(false, &rounds), with_fusion(true, &rounds)
+    end
+  end
+
   def test_long_formulas_of_gathers_and_short_sums_fit_their_kernels
     order = [*0...20].reverse.rotate(3)
     formulas = lambda do

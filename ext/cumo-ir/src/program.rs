@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::{DType, Op, Reduction, Scalar, Shape, Shift, Strides};
+use crate::{DType, Op, Reduction, Scalar, Shape, Shift, Strides, per_axis};
 
 /// A position in [`Program::steps`].
 pub type StepId = u16;
@@ -250,6 +250,23 @@ impl Program {
     #[inline]
     pub fn over(shape: &[usize]) -> Program {
         Program { shape: Shape::from_slice(shape), ..Program::default() }
+    }
+
+    /// Becomes a copy of another. A derived `clone` would go through its lists an element at a time.
+    pub fn copy_from(&mut self, other: &Program) {
+        let Program { shape, along, accesses, scalars, streams, shifts, steps, stores, ending } = other;
+        let copy = |access: &Access| Access { strides: per_axis(&access.strides), ..*access };
+        *self = Program {
+            shape: per_axis(shape),
+            along: along.clone(),
+            accesses: accesses.iter().map(copy).collect(),
+            scalars: SmallVec::from_slice(scalars),
+            streams: streams.clone(),
+            shifts: shifts.clone(),
+            steps: SmallVec::from_slice(steps),
+            stores: SmallVec::from_slice(stores),
+            ending: ending.clone(),
+        };
     }
 
     #[inline]

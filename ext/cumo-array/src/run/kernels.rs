@@ -1,6 +1,6 @@
 //! Running the kernels of a plan, one by one.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cumo_ir::routines::Routine;
 use cumo_ir::{Ending, ErrorKind, Layout, Program, Reduced, Result, Scan, StepId, Store, stats};
@@ -9,11 +9,12 @@ use smallvec::SmallVec;
 use super::bands;
 use super::budget::count_structure;
 use super::edges::is_at_edges;
-use super::lowering::{Lowering, Read};
+use super::lowering::{Lowering, Read, Values};
+use super::prepared::Prepared;
 use super::updates::Target;
 use super::window::Window;
 use crate::graph::{Flag, Primitive, registry};
-use crate::plan::{Form, Future, Id, Kernel, Outline, Plan};
+use crate::plan::{Form, Future, Id, Kernel};
 use crate::storage::{Block, pressure};
 
 /// A smaller result is not worth a recipe.
@@ -25,8 +26,7 @@ const MAX_UNINTERRUPTED_WAITS: usize = 128;
 
 pub struct Run<'a> {
     pub window: Window,
-    pub outline: &'a Outline,
-    pub plan: &'a Plan,
+    pub prepared: &'a Prepared,
     pub target: Target,
 }
 
@@ -36,7 +36,7 @@ pub type Donors = SmallVec<[Id; 2]>;
 impl Run<'_> {
     pub fn kernel(&mut self, kernel: &Kernel, epilogue: Option<&Kernel>) -> Result<()> {
         let (first, _) = kernel.outputs[0];
-        let blocks = match (&self.window.work(first).1.primitive, self.plan.forms[first]) {
+        let blocks = match (&self.window.work(first).1.primitive, self.prepared.plan.forms[first]) {
             (Primitive::Routine(routine), _) => [self.routine(first, routine)?].into_iter().collect(),
             (Primitive::Update { .. }, Form::Plain) => [self.update(kernel, first)?].into_iter().collect(),
             _ => self.program(kernel, epilogue)?,
@@ -86,19 +86,37 @@ impl Run<'_> {
     }
 
     pub fn lowering<'a>(&'a self, shape: &[usize], kernel: &'a Kernel) -> Lowering<'a> {
-        Lowering::over(shape, &self.window, self.outline, self.plan, kernel)
+        Lowering::over(shape, &self.window, &self.prepared.outline, &self.prepared.plan, kernel)
+    }
+
+    /// Gives a new lowering the steps of a launch that ends in a kernel: an earlier window's, or else those of `lower`.
+    pub fn steps<'a>(
+        &self,
+        lowering: &mut Lowering<'a>,
+        last: &Kernel,
+        lower: impl FnOnce(&mut Lowering<'a>) -> Values,
+    ) -> Values {
+        let place = self.prepared.launch(last.outputs[0].0);
+        if let Some(earlier) = place.and_then(OnceLock::get) {
+            return lowering.resume(earlier);
+        }
+        let values = lower(lowering);
+        if let Some((place, lowered)) = place.and_then(|place| Some((place, lowering.to_keep(&values)?))) {
+            place.get_or_init(|| lowered);
+        }
+        values
     }
 
     /// Whether an output may later lose its block. That pays where its death can be known or guessed.
     fn keeps_recipe(&self, id: Id, kernel: &Kernel) -> bool {
         let (node, expression) = self.window.work(id);
-        let is_eligible = self.outline.may_fuse
+        let is_eligible = self.prepared.outline.may_fuse
             && !self.window.items[id].is_kept
             && node.bytes() >= LEAST_TRANSIENT_BYTES
             && !node.device.finds_small(node.size())
             && expression.primitive.is_repeatable(node.device)
             && (self.target == Target::New || !self.window.items[id].is_root);
-        let has_known_end = self.outline.entries[id].future == Future::Never
+        let has_known_end = self.prepared.outline.entries[id].future == Future::Never
             || matches!(expression.primitive, Primitive::Update { .. })
             || node.is_from_a_loop();
         let permanent_bytes = |&source: &Id| match &self.window.items[source].node {
@@ -137,26 +155,34 @@ impl Run<'_> {
 
     /// Elementwise outputs and reductions, or a scan. The blocks of an epilogue come last.
     fn program(&self, kernel: &Kernel, epilogue: Option<&Kernel>) -> Result<SmallVec<[Arc<Block>; 2]>> {
-        let own_kernel = |id: Id| match (&self.window.work(id).1.primitive, self.plan.forms[id]) {
+        let own_kernel = |id: Id| match (&self.window.work(id).1.primitive, self.prepared.plan.forms[id]) {
             (primitive @ (Primitive::Reduce { .. } | Primitive::Scan { .. }), Form::Plain) => Some(primitive),
             _ => None,
         };
         let ids = || kernel.outputs.iter().map(|&(id, _)| id);
         let (first, shape) = (kernel.outputs[0].0, &self.window.work(kernel.outputs[0].0).0.shape);
         let mut lowering = self.lowering(own_kernel(first).map_or(shape, |primitive| primitive.space(shape)), kernel);
-        let values: SmallVec<[StepId; 2]> = ids()
-            .map(|id| if own_kernel(id).is_some() { lowering.first_input(id) } else { lowering.member(id) })
-            .collect();
+        let values = self.steps(&mut lowering, epilogue.unwrap_or(kernel), |lowering| {
+            let mut values: Values = ids()
+                .map(|id| if own_kernel(id).is_some() { lowering.first_input(id) } else { lowering.member(id) })
+                .collect();
+            if let Some(epilogue) = epilogue {
+                lowering.start_epilogue(epilogue, ids().zip(values.iter().copied()));
+                values.extend(epilogue.outputs.iter().map(|&(id, _)| lowering.member(id)));
+            }
+            values
+        });
+        let (values, late_values) = values.split_at(kernel.outputs.len());
         let late_blocks = match epilogue {
-            Some(epilogue) => self.add_epilogue(&mut lowering, epilogue, ids().zip(values.iter().copied()))?,
+            Some(epilogue) => self.store_epilogue(&mut lowering, epilogue, late_values)?,
             None => SmallVec::new(),
         };
-        let Lowering { mut program, reads, .. } = lowering;
+        let Lowering { program, reads, .. } = &mut lowering;
 
         let (mut donors, mut fresh) = (Donors::new(), SmallVec::<[Option<Block>; 2]>::new());
         for id in ids() {
             let suits =
-                |&source: &Id| !donors.contains(&source) && self.can_overwrite(source, id, &program, &reads, &values);
+                |&source: &Id| !donors.contains(&source) && self.can_overwrite(source, id, program, reads, values);
             let donor = kernel.releases.iter().copied().filter(|_| own_kernel(id).is_none()).find(suits);
             fresh.push(if donor.is_some() { None } else { Some(self.new_block(id)?) });
             donors.extend(donor);
@@ -167,7 +193,7 @@ impl Run<'_> {
             if self.take(donor) { taken.push(donor) } else { *block = Some(self.new_block(id)?) }
         }
         let (mut folds, mut blocks) = (SmallVec::new(), taken.iter().map(|&donor| self.window.block(donor)));
-        for ((id, &value), block) in ids().zip(&values).zip(&fresh) {
+        for ((id, &value), block) in ids().zip(values).zip(&fresh) {
             let block = block.as_ref().unwrap_or_else(|| blocks.next().expect("it has a donor"));
             match own_kernel(id) {
                 Some(Primitive::Reduce { along, fold, .. }) => {
@@ -190,27 +216,26 @@ impl Run<'_> {
             program.ending = Ending::Reduce(folds);
         }
         // SAFETY: it writes new blocks, and donors that only the window holds and that it reads at the same elements.
-        unsafe { self.launch(&mut program, &taken, taken.is_empty()) }?;
+        unsafe { self.launch(program, &taken, taken.is_empty()) }?;
         let mut blocks = taken.iter().map(|&donor| self.window.block(donor).clone());
         let blocks = fresh.into_iter().filter_map(|block| block.map(Block::shared).or_else(|| blocks.next()));
         Ok(blocks.chain(late_blocks).collect())
     }
 
     /// Its outputs take new blocks, since the reductions may still be reading any old one.
-    fn add_epilogue<'a>(
+    fn store_epilogue(
         &self,
-        lowering: &mut Lowering<'a>,
-        epilogue: &'a Kernel,
-        folds: impl Iterator<Item = (Id, StepId)>,
+        lowering: &mut Lowering<'_>,
+        epilogue: &Kernel,
+        values: &[StepId],
     ) -> Result<SmallVec<[Arc<Block>; 2]>> {
-        lowering.start_epilogue(epilogue, folds);
-        let store = |&(id, _): &(Id, _)| {
-            let (value, block) = (lowering.member(id), self.new_block(id)?);
+        let store = |(&(id, _), &value): (&(Id, _), _)| {
+            let block = self.new_block(id)?;
             let access = lowering.program.add_access(block.access(&lowering.positions, &lowering.positions.shape));
             lowering.program.stores.push(Store { value, access, displacement: None });
             Ok(block.shared())
         };
-        epilogue.outputs.iter().map(store).collect()
+        epilogue.outputs.iter().zip(values).map(store).collect()
     }
 
     /// Whether an output can take the place of a source. A back end may store or fold a load from where it lies, so such
@@ -219,8 +244,7 @@ impl Run<'_> {
         let (block, (node, _)) = (self.window.block(source), self.window.work(output));
         let own_elements = block.access(&Layout::contiguous(&program.shape), &program.shape);
         let is_harmless = |read: &Read| {
-            read.plain_access.is_some_and(|access| program.accesses[access as usize] == own_elements)
-                && !values.contains(&read.step)
+            read.is_plain && program.accesses[read.access as usize] == own_elements && !values.contains(&read.step)
         };
         (block.dtype, block.len) == (node.dtype, node.size())
             && block.dtype != cumo_ir::DType::Bit

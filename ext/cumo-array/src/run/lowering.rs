@@ -21,12 +21,28 @@ struct Place {
 }
 
 /// One way in which the program reads a stored item.
+#[derive(Clone, Copy)]
 pub struct Read {
     pub source: Id,
     pub step: StepId,
-    /// If each position reads the element that the access names, without a shift or a displacement.
-    pub plain_access: Option<AccessId>,
+    pub access: AccessId,
+    /// Each position reads the element that the access names, without a shift or a displacement.
+    pub is_plain: bool,
 }
+
+/// The steps of a launch, before it has any place for its results. It serves each window of the same fingerprint.
+pub struct Lowered {
+    program: Program,
+    reads: SmallVec<[Read; 4]>,
+    scalars: Scalars,
+    positions: Layout,
+    values: Values,
+}
+
+/// By the item and the input. Equal values of different inputs stay apart, so that values don't shape the kernel.
+type Scalars = SmallVec<[(Id, usize, StepId); 8]>;
+/// The steps that a launch stores or folds.
+pub type Values = SmallVec<[StepId; 4]>;
 
 pub struct Lowering<'a> {
     pub program: Program,
@@ -42,8 +58,7 @@ pub struct Lowering<'a> {
     /// The results that an epilogue works on.
     folded: SmallVec<[(Id, StepId); 2]>,
     computed: Vec<(Id, Place, StepId)>,
-    /// By the item and the input. Equal values of different inputs stay apart, so that values don't shape the kernel.
-    scalars: SmallVec<[(Id, usize, StepId); 8]>,
+    scalars: Scalars,
     /// Displacements, each with a scale and the product. The plan counts a gather once, however often it is read.
     multiples: Vec<(StepId, isize, StepId)>,
 }
@@ -68,10 +83,44 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// What it has so far, unless two items have one block and so share a step, which they might not do next time.
+    pub fn to_keep(&self, values: &Values) -> Option<Box<Lowered>> {
+        let Lowering { program, reads, scalars, positions, .. } = self;
+        let is_shared =
+            |read: &Read| reads.iter().any(|other| other.access == read.access && other.source != read.source);
+        (!reads.iter().any(is_shared)).then(|| {
+            let (program, reads, scalars) = (program.clone(), reads.clone(), scalars.clone());
+            Box::new(Lowered { program, reads, scalars, positions: positions.clone(), values: values.clone() })
+        })
+    }
+
+    /// Takes over the steps of an earlier window, and gives them the blocks and the scalars of its own.
+    pub fn resume(&mut self, earlier: &Lowered) -> Values {
+        self.program.copy_from(&earlier.program);
+        self.reads.extend_from_slice(&earlier.reads);
+        self.positions = earlier.positions.clone();
+        for read in &earlier.reads {
+            let (access, block) = (&mut self.program.accesses[read.access as usize], self.window.block(read.source));
+            (access.address, access.len) = (block.address, block.len);
+        }
+        for &(id, position, step) in &earlier.scalars {
+            let StepKind::Scalar(index) = self.program.steps[step as usize].kind else { unreachable!("it is one") };
+            self.program.scalars[index as usize] = self.scalar(id, position);
+        }
+        Values::from_slice(&earlier.values)
+    }
+
+    /// An input that is a number, in the dtype that its op computes in.
+    fn scalar(&self, id: Id, position: usize) -> Scalar {
+        let (_, expression) = self.window.work(id);
+        let Value::Scalar(scalar) = expression.inputs[position] else { unreachable!("it is a number") };
+        if expression.primitive.is_widened() { scalar.cast(scalar.dtype().computes_in()) } else { scalar }
+    }
+
     /// Goes on to the epilogue of some reductions, which are given with the steps that they fold.
     pub fn start_epilogue(&mut self, kernel: &'a Kernel, folds: impl Iterator<Item = (Id, StepId)>) {
         (self.kernel, self.first_step) = (kernel, self.program.steps.len());
-        (self.computed, self.scalars, self.multiples) = Default::default();
+        (self.computed, self.multiples) = Default::default();
         for (id, value) in folds.filter(|(id, _)| kernel.sources.contains(id)) {
             let (node, expression) = self.window.work(id);
             let Primitive::Reduce { over, along, fold } = &expression.primitive else { unreachable!("it is folded") };
@@ -109,8 +158,8 @@ impl<'a> Lowering<'a> {
         }
         if self.kernel.members.binary_search(&id).is_err() {
             let (step, access) = self.load(self.window.block(id), place);
-            let plain_access = (place.displacement.is_none() && place.shift.is_none()).then_some(access);
-            self.reads.push(Read { source: id, step, plain_access });
+            let is_plain = place.displacement.is_none() && place.shift.is_none();
+            self.reads.push(Read { source: id, step, access, is_plain });
             return step;
         }
         if let Some(&(.., step)) = self.computed.iter().find(|(known, its, _)| *known == id && its == place) {
@@ -208,16 +257,12 @@ impl<'a> Lowering<'a> {
         let (node, expression) = self.window.work(id);
         let (input, space) = (&expression.inputs[position], expression.primitive.space(&node.shape));
         match input {
-            Value::Scalar(scalar) => {
-                if let Some(&(.., step)) = self.scalars.iter().find(|known| (known.0, known.1) == (id, position)) {
+            Value::Scalar(_) => {
+                let mut own = self.scalars.iter().filter(|known| usize::from(known.2) >= self.first_step);
+                if let Some(&(.., step)) = own.find(|known| (known.0, known.1) == (id, position)) {
                     return step;
                 }
-                let is_widened = expression.primitive.is_widened();
-                let step = self.program.push_scalar(if is_widened {
-                    scalar.cast(scalar.dtype().computes_in())
-                } else {
-                    *scalar
-                });
+                let step = self.program.push_scalar(self.scalar(id, position));
                 self.scalars.push((id, position, step));
                 step
             }

@@ -7,9 +7,11 @@ mod bands;
 mod budget;
 mod edges;
 mod explain;
+mod fingerprint;
 mod kernels;
 mod lowering;
 mod outlining;
+mod prepared;
 mod readings;
 mod replay;
 mod updates;
@@ -28,6 +30,7 @@ use cumo_ir::{Result, blocking};
 pub use edges::set_at_edges;
 pub use explain::explain;
 use kernels::Run;
+use prepared::Prepared;
 use smallvec::SmallVec;
 use updates::Target;
 use window::Window;
@@ -162,9 +165,8 @@ fn run(window: Window, target: Target, spared: usize) -> Result<Window> {
     if has_replayed {
         window.keep_needed_values()?;
     }
-    let mut outline = window.outline(fusion_is_on(), target);
-    outline.may_fuse = outline.may_fuse && budget::allows_fusing(&window, &outline)?;
-    let plan = plan::for_outline(&outline);
+    let prepared = Prepared::of(&window, target)?;
+    let plan = &prepared.plan;
     let is_early = |kernel: &&plan::Kernel| kernel.members.iter().all(|&id| id + spared < window.items.len());
     let count =
         Some(plan.kernels.iter().take_while(is_early).count()).filter(|&count| count > 0).unwrap_or(plan.kernels.len());
@@ -174,7 +176,7 @@ fn run(window: Window, target: Target, spared: usize) -> Result<Window> {
         LAST_RUN.store(Node::next_serial(), Relaxed);
     }
     ahead::note_work();
-    let mut run = Run { window, outline: &outline, plan: &plan, target };
+    let mut run = Run { window, prepared: &prepared, target };
     let mut kernels = plan::launches(&plan.kernels[..count]);
     if is_long {
         blocking::wait_for(|interrupt| {

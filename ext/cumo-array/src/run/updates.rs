@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cumo_ir::{DType, Layout, Program, Result, StepKind, Store};
 
 use super::kernels::Run;
-use super::lowering::Lowering;
+use super::lowering::{Lowering, Values};
 use super::readings::are_disjoint;
 use crate::graph::{Primitive, Value};
 use crate::plan::{Id, Kernel};
@@ -35,7 +35,7 @@ impl Run<'_> {
         let (node, expression) = self.window.work(id);
         let Primitive::Update { region } = &expression.primitive else { unreachable!("it is an update") };
         let mut lowering = self.lowering(&region.layout.shape, kernel);
-        let value = lowering.first_input(id);
+        let value = self.steps(&mut lowering, kernel, |lowering| Values::from_slice(&[lowering.first_input(id)]))[0];
         let store = |mut lowering: Lowering<'_>, value, block: &Block, taken: &[Id], may_be_abandoned| {
             let (access, displacement) = lowering.locate(block, region);
             lowering.program.stores.push(Store { value, access, displacement });
@@ -98,5 +98,5 @@ fn overlaps(lowering: &Lowering<'_>, base: Id, region: &View, dtype: DType) -> b
             || dtype != DType::Bit && are_disjoint(&read, &region.layout)
     };
     let mut reads = lowering.reads.iter().filter(|read| read.source == base);
-    reads.any(|read| !region.terms.is_empty() || !read.plain_access.is_some_and(is_harmless))
+    reads.any(|read| !region.terms.is_empty() || !read.is_plain || !is_harmless(read.access))
 }

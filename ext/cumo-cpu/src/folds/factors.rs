@@ -18,6 +18,8 @@ use crate::tiles::walk::Walk;
 const ROWS_AT_ONCE: usize = 8;
 /// The sums of a whole line stay in registers, if they are no more than so many groups.
 const HELD_GROUPS: usize = LINE_WIDTH / GROUP;
+/// A processor does not fetch ahead across the end of one, until something in the next has been asked for.
+const PAGE_BYTES: usize = 4 << 10;
 /// So many rows are summed side by side. Eight were no faster.
 const STREAMS: usize = 4;
 /// The next rows are asked for, or those after them if the next are nearer than this. That doubled the speed at 64 columns.
@@ -197,6 +199,7 @@ unsafe fn add_held_lines<W: Weight>(
                 $(let mut $own = ($own, sums.add($own.1).cast::<[W::Sum; GROUP]>().read());)+
                 let mut first = 0;
                 while first < whole {
+                    memory::prefetch_line(Cache::L2, weights.add(first * len) as usize + PAGE_BYTES);
                     $(
                         let ((row, place), own) = $own;
                         let factor = *vector.at::<W::Wide>(first + row);
