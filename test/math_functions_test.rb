@@ -47,6 +47,17 @@ class MathFunctionsTest < CumoTest
     result.type.method_defined?(:imag) ? [bound, 6].max : bound
   end
 
+  # The CPU has vector code for a stretch without rare arguments.
+  def test_a_rare_complex_exponent_changes_no_bit_of_its_neighbours
+    [SComplex, DComplex].product([1e9i, 800, Complex(NAN, 0)]) do |type, rare|
+      usual = type.new(200).rand_norm * 30
+      usual[0..3] = [0, Complex(2, -0.0), Complex(-INF, 2), -900 + 1i]
+      usual[usual.real > 80] = 1
+
+      assert_equal NMath.exp(usual).to_binary, NMath.exp(usual.append(rare))[0..-2].to_binary
+    end
+  end
+
   def test_every_function_is_within_its_bound_of_mpmath
     lines = Zlib::GzipReader.open(File.join(__dir__, "recorded/functions.jsonl.gz"), &:readlines)
     results = Accuracy.worst_errors(lines)

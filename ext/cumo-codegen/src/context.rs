@@ -54,7 +54,7 @@ fn op(row: &OpRow) -> Value {
             result => plain_dtype(row.result.resolve(on)),
             rust => &implementation.rust,
             cuda => &implementation.cuda,
-            usual => row.usual.filter(|_| on.is(FLOAT)),
+            usual => row.usual.filter(|_| on.is(FLOAT)).or(row.usual_complex.filter(|_| on.is(crate::dtypes::COMPLEX))),
         })
     });
     let methods = if let Surface::Method(names) = row.surface { names } else { &[] };

@@ -32,7 +32,7 @@ pub fn rows() -> Vec<OpRow> {
         function("log2", 1, INEXACT, "Base-2 logarithm.").derivatives(&["g / (x * LN_2)"]),
         function("log10", 1, INEXACT, "Base-10 logarithm.").derivatives(&["g / (x * LN_10)"]),
         function("log1p", 1, FLOAT, "log(1 + x), accurate near zero.").derivatives(&["g / (1.0 + x)"]),
-        function("exp", 1, INEXACT, "e to the power x.").derivatives(&["g * r"]),
+        function("exp", 1, INEXACT, "e to the power x.").usual_complex("is_usual_exponent(x)").derivatives(&["g * r"]),
         function("exp2", 1, INEXACT, "2 to the power x.").derivatives(&["g * r * LN_2"]),
         function("exp10", 1, INEXACT, "10 to the power x.").derivatives(&["g * r * LN_10"]),
         function("expm1", 1, FLOAT, "exp(x) - 1, accurate near zero.").derivatives(&["g * exp(x)"]),

@@ -85,6 +85,8 @@ pub struct OpRow {
     pub compares: bool,
     /// A Rust test of the arguments. Floats that pass it go through `math::real::NAME_usual`, which vectorises.
     pub usual: Option<&'static str>,
+    /// The same for complex numbers, in `math::complex`.
+    pub usual_complex: Option<&'static str>,
     pub derivatives: Derivatives,
     pub implementations: Vec<Implementation>,
 }
@@ -104,6 +106,7 @@ pub fn op(name: &'static str, arity: usize, doc: &'static str) -> OpRow {
         wraps: false,
         compares: false,
         usual: None,
+        usual_complex: None,
         derivatives: Derivatives::Unstated,
         implementations: Vec::new(),
     }
@@ -144,6 +147,10 @@ impl OpRow {
 
     pub fn usual(self, test: &'static str) -> Self {
         OpRow { usual: Some(test), ..self }
+    }
+
+    pub fn usual_complex(self, test: &'static str) -> Self {
+        OpRow { usual_complex: Some(test), ..self }
     }
 
     pub fn derivatives(self, formulas: &'static [&'static str]) -> Self {

@@ -146,6 +146,17 @@ pub fn exp<F: Float>(z: Complex<F>) -> Complex<F> {
     polar(real::exp, z.re, z.im)
 }
 
+/// Whether the modulus is finite, and the angle an ordinary one.
+#[inline(always)]
+pub fn is_usual_exponent<F: Float>(z: Complex<F>) -> bool {
+    (z.re <= F::of(F::BIAS * std::f64::consts::LN_2)) & real::is_usual_angle(z.im) & !z.im.is_nan()
+}
+
+#[inline(always)]
+pub fn exp_usual<F: Float>(z: Complex<F>) -> Complex<F> {
+    Complex::new(real::cos_usual(z.im), real::sin_usual(z.im)) * real::exp(z.re)
+}
+
 /// `logarithm` is the base's, as a sum. The angle's rounding error becomes a second, small turn.
 fn power_of<F: Float>(power: fn(F) -> F, logarithm: [f64; 2], z: Complex<F>) -> Complex<F> {
     let (high, im) = (z.im * F::of(logarithm[0]), z.im.widen());
