@@ -26,6 +26,17 @@ class ShortWorkTest < CumoTest
     end
   end
 
+  def test_writing_evenly_spaced_bits
+    [2, 3, 7, 8, 9, 100, -1, -5].product([50, 1_000_003]) do |step, size|
+      bits, source = Array.new(2) { (SFloat.new(size).rand > 0.5).tap { Cumo.synchronize(_1) } }
+      places = step > 0 ? (1...size) % step : (size - 2).step(0, step)
+      expected = UInt8.cast(bits).tap { _1[places] = UInt8.cast(source)[0...places.size] }
+      bits[places] = source[0...places.size]
+
+      assert_equal 0, UInt8.cast(bits).ne(expected).count_true, "step #{step}"
+    end
+  end
+
   def test_both_operands_may_view_one_array
     [true, false].each do |fusion|
       a = DFloat[1, 2, 4, 8]

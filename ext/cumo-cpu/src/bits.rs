@@ -40,6 +40,24 @@ pub unsafe fn set(block: *mut u8, position: isize, bit: u8) {
     };
 }
 
+/// Sets evenly spaced Bits from a tile. Only the first and the last byte need atomics.
+///
+/// # Safety
+/// The Bits lie in the block, and no other thread writes any between the first and the last. The stride is not zero.
+pub unsafe fn set_spaced(tile: *const u8, len: usize, block: *mut u8, first: isize, stride: isize) {
+    let edge = (8 / stride.unsigned_abs() + 1).min(len);
+    let inner = edge..(len - edge).max(edge);
+    // SAFETY: the caller's promise. The inner ones are over a byte away from both ends.
+    unsafe {
+        (0..inner.start).chain(inner.end..len).for_each(|i| set(block, first + i as isize * stride, *tile.add(i)));
+        for i in inner {
+            let position = first + i as isize * stride;
+            let byte = block.offset(position >> 3);
+            *byte = *byte & !(1 << (position & 7)) | *tile.add(i) << (position & 7);
+        }
+    }
+}
+
 /// # Safety
 /// The byte is live.
 #[inline(always)]

@@ -195,6 +195,9 @@ pub unsafe fn store(dtype: DType, tile: *const u8, block: *mut u8, walk: &Walk, 
         if dtype == DType::Bit {
             return walk.for_each_run(start, len, |Run { offset, stride, place, pitch, len }| match (stride, pitch) {
                 (1, 1) => bits::pack(tile.add(place), len, block, offset as usize),
+                (_, 1) if stride != 0 && walk.is_one_run() => {
+                    bits::set_spaced(tile.add(place), len, block, offset, stride)
+                }
                 _ => {
                     (0..len).for_each(|i| bits::set(block, offset + i as isize * stride, *tile.add(place + i * pitch)))
                 }

@@ -81,6 +81,11 @@ impl Walk {
         (self.axes[0].stride == 0).then_some(self.axes[0].span)
     }
 
+    /// Whether all of its elements are evenly spaced.
+    pub fn is_one_run(&self) -> bool {
+        self.axes.len() == 1
+    }
+
     /// The extent of the rows that are runs.
     pub fn row_len(&self) -> usize {
         self.axes[self.axes.len() - 1].extent
