@@ -129,6 +129,17 @@ class FusedPatternsTest < CumoTest
     assert_equal with_fusion(false, &formulas), formulas.call
   end
 
+  def test_a_write_that_reads_between_its_own_rows_or_columns_takes_one_kernel
+    evens, odds = [0, 1].map { |first| (first..) % 2 }
+    [[[evens, evens], [odds, evens]], [[true, 0...20], [true, 20...40]]].each do |target, source|
+      grid, expected = Array.new(2) { stored(a + 1) }
+      expected[*target] = stored(expected[*target] * expected[*source])
+
+      assert_equal 1, counted { grid[*target].inplace * grid[*source] }[:launches]
+      assert_equal expected, grid
+    end
+  end
+
   def test_a_write_to_a_region_is_in_place
     part = b[1.., true]
 

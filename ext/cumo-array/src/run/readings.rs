@@ -77,14 +77,24 @@ pub fn are_disjoint(one: &Layout, other: &Layout) -> bool {
         if y == 0 { x.abs() } else { gcd(y, x % y) }
     }
 
-    let end = |layout: &Layout, side: fn(isize, isize) -> isize| {
-        layout.offset + moves(layout).map(|(steps, stride)| side(steps * stride, 0)).sum::<isize>()
+    // The least and the greatest offset, along the axes whose strides are no multiples of a period.
+    let reach = |layout: &Layout, period: isize| {
+        let counted = moves(layout).filter(|&(_, stride)| period == 0 || stride % period != 0);
+        counted.fold([layout.offset; 2], |[least, greatest], (steps, stride)| {
+            [least + (steps * stride).min(0), greatest + (steps * stride).max(0)]
+        })
     };
-    let grid =
-        moves(one).chain(moves(other)).filter(|&(steps, _)| steps > 0).fold(0, |grid, (_, stride)| gcd(grid, stride));
-    end(one, isize::max) < end(other, isize::min)
-        || end(other, isize::max) < end(one, isize::min)
-        || grid > 1 && (one.offset - other.offset) % grid != 0
+    let ([own_least, own_greatest], [its_least, its_greatest]) = (reach(one, 0), reach(other, 0));
+    // As odd and even rows do, or two bands of columns.
+    let take_turns = |period: isize| {
+        let ([own_least, own_greatest], [its_least, its_greatest]) = (reach(one, period), reach(other, period));
+        let gap = (its_least - own_least).rem_euclid(period);
+        gap > own_greatest - own_least && gap + (its_greatest - its_least) < period
+    };
+    let strides = || moves(one).chain(moves(other)).filter(|&(steps, _)| steps > 0).map(|(_, stride)| stride.abs());
+    own_greatest < its_least
+        || its_greatest < own_least
+        || strides().chain([strides().fold(0, gcd)]).any(|period| period > 1 && take_turns(period))
 }
 
 #[cfg(test)]
@@ -132,5 +142,8 @@ mod tests {
         assert!(is_linear(&layout(&[4, 2], &[1, -15], 31), &SOURCE));
         assert!(!is_linear(&layout(&[15], &[1], 0), &SOURCE));
         assert!(are_disjoint(&layout(&[12], &[5], 0), &layout(&[12], &[5], 1)));
+        assert!(are_disjoint(&layout(&[3, 4], &[20, 2], 11), &layout(&[3, 4], &[20, 2], 1)));
+        assert!(are_disjoint(&layout(&[6, 5], &[10, 1], 0), &layout(&[6, 5], &[10, 1], 5)));
+        assert!(!are_disjoint(&layout(&[6, 5], &[10, 1], 0), &layout(&[5, 5], &[10, 1], 6)));
     }
 }
