@@ -24,6 +24,16 @@ class LinalgFormsTest < CumoTest
 
   def each_type(&) = [SFloat, DFloat, DComplex].each(&)
 
+  def test_a_plain_norm_takes_one_kernel_and_equals_that_of_order_two
+    [SFloat, DFloat].product([1, 1e-30, 1e30, 0], [7, 9000]) do |type, scale, size|
+      vector = (type.new(size).seq(0.3) * scale).tap { Cumo.synchronize(_1) }
+      before = vector.to_a
+
+      assert_equal [Linalg.norm(vector, 2), before], [Linalg.norm(vector.inplace), vector.to_a]
+      assert_equal 1, with_fusion(true) { counted { Linalg.norm(vector) } }[:launches] if scale == 1 && size > 7
+    end
+  end
+
   def test_band_storage
     whole = DFloat[[4, 2, 1, 0], [2, 5, 3, 1], [1, 3, 6, 2], [0, 1, 2, 7]]
     upper = DFloat[[99, 99, 1, 1], [99, 2, 3, 2], [4, 5, 6, 7]]

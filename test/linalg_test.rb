@@ -49,16 +49,6 @@ class LinalgTest < CumoTest
     end
   end
 
-  def test_a_plain_norm_takes_one_kernel_and_equals_that_of_order_two
-    [SFloat, DFloat].product([1, 1e-30, 1e30, 0], [7, 9000]) do |type, scale, size|
-      vector = (type.new(size).seq(0.3) * scale).tap { Cumo.synchronize(_1) }
-      before = vector.to_a
-
-      assert_equal [Linalg.norm(vector, 2), before], [Linalg.norm(vector.inplace), vector.to_a]
-      assert_equal 1, with_fusion(true) { counted { Linalg.norm(vector) } }[:launches] if scale == 1 && size > 7
-    end
-  end
-
   def test_lu
     each_matrix do |a, label|
       p, l, u = Linalg.lu(a)

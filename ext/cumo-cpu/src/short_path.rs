@@ -219,6 +219,9 @@ pub unsafe fn place(source: Address, dtype: DType, block: Address, layout: &Layo
 ///
 /// # Safety
 /// `input` holds the elements, at least one and not Bits; `output` is a new block for the results.
+///
+/// # Panics
+/// Beyond [`SHORT_FOLD_LIMIT`] in a row, or for columns beyond [`SHORT_FOLD_COLUMNS`] or [`SHORT_PATH_LIMIT`] in all.
 pub unsafe fn fold(
     fold: Fold,
     [dtype, result]: [DType; 2],

@@ -113,8 +113,8 @@ static VIEW_TYPE: LazyLock<DataType> = LazyLock::new(|| {
 impl Object {
     #[inline(always)]
     fn new(kind: Kind, array: Option<Array>, owner: Value) -> Box<Object> {
-        // Allocating first lets it be built in place.
         static TRAIL: Trail<4> = Trail::new();
+        // Allocating first lets it be built in place.
         let place = Box::<Object>::new_uninit();
         let [buffer, content, elements] = array.as_ref().map_or([0; 3], Array::parts);
         let earlier = TRAIL.earlier();

@@ -12,7 +12,7 @@ module Cumo
         length = plain_length(a) if ord.nil? && axis.nil? && !keepdims
         return length if length
 
-        order = ord.is_a?(Symbol) || ord.is_a?(String) ? INFINITIES.fetch(ord.to_s, ord.to_s) : ord
+        order = order_named(ord)
         Arguments.with_arrays(a) do |array|
           axes = norm_axes(array, axis, order)
           kept = array.shape.each_with_index.map { |extent, index| axes.include?(index) ? 1 : extent }
@@ -38,6 +38,8 @@ module Cumo
       end
 
       private
+
+      def order_named(ord) = ord.is_a?(Symbol) || ord.is_a?(String) ? INFINITIES.fetch(ord.to_s, ord.to_s) : ord
 
       # What a solver asks for in each round, in one kernel and one read. It is nil if the squares leave the range.
       def plain_length(a)

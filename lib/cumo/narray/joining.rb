@@ -56,7 +56,10 @@ module Cumo
         type = equal?(NArray) ? Operands.common_type(values) : self
         Operands.on_device_of(values) do
           parts, axis = yield values.map { |value| value.is_a?(NArray) ? value : type.cast(value) }
-          type.new(parts.first.send(:joined_shape, parts, axis)).send(:store_parts, parts, axis)
+          shape = parts.first.send(:joined_shape, parts, axis) or
+            raise ShapeError, "can't join the shapes #{parts.map(&:shape).uniq} along axis #{axis}: " \
+                              "the other axes differ"
+          type.new(shape).send(:store_parts, parts, axis)
         end
       end
     end

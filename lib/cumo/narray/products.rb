@@ -5,19 +5,7 @@ module Cumo
   class NArray
     # The matrix product over the last two axes, with the others broadcast. A vector is a row on the left and a
     # column on the right, and leaves no axis in the result. Bits are counted, as Int64.
-    def dot(given)
-      product = plain_dot(given)
-      return product if product
-      return contract(given) if given.instance_of?(self.class) && !is_a?(Bit) && ndim > 0 && given.ndim > 0
-
-      own = is_a?(Bit) && !given.is_a?(NArray) ? Int64.cast(self) : self
-      other = own.promoted_operand(given)
-      type = Operands.upcast(own.class, other.class)
-      type = Int64 if type <= Bit
-      left = own.instance_of?(type) ? own : type.cast(own)
-      right = other.instance_of?(type) ? other : type.cast(other)
-      ndim == 0 || other.ndim == 0 ? (left.unflagged_view * right.unflagged_view).extract : left.contract(right)
-    end
+    def dot(given) = plain_dot(given) || general_dot(given)
 
     # The sum of products along an axis.
     def inner(other, axis: -1) = mulsum(other, axis: axis)
@@ -65,6 +53,18 @@ module Cumo
     def as_batch(batch) = Shapes.count(shape[0...-2]) == 1 ? self : broadcast_to(*batch, *shape.last(2))
 
     private
+
+    def general_dot(given)
+      return contract(given) if given.instance_of?(self.class) && !is_a?(Bit) && ndim > 0 && given.ndim > 0
+
+      own = is_a?(Bit) && !given.is_a?(NArray) ? Int64.cast(self) : self
+      other = own.promoted_operand(given)
+      type = Operands.upcast(own.class, other.class)
+      type = Int64 if type <= Bit
+      left = own.instance_of?(type) ? own : type.cast(own)
+      right = other.instance_of?(type) ? other : type.cast(other)
+      ndim == 0 || other.ndim == 0 ? (left.unflagged_view * right.unflagged_view).extract : left.contract(right)
+    end
 
     # Floats and complex numbers have their own.
     def vector_product(other) = other.ndim == 1 ? mulsum(other, axis: -1) : expand_dims(1).mulsum(other, axis: -2)

@@ -16,7 +16,8 @@ use crate::plan::{self, Id, Outline, Plan};
 
 /// The items of all kept windows together, at some 400 bytes each.
 const MAX_KEPT_ITEMS: usize = 1 << 13;
-/// A window is kept if it comes again before another has taken its place among so many. A loop over rows keeps none.
+/// A window is kept if it comes again while it is among so many, so a loop over rows keeps none. Each takes an arbitrary
+/// place, which lets in a longer round bit by bit.
 const RECENT_WINDOWS: usize = 64;
 
 pub struct Prepared {
@@ -32,10 +33,11 @@ struct Cache {
     kept: FxHashMap<u64, Arc<Prepared>>,
     items: usize,
     recent: [u64; RECENT_WINDOWS],
+    meetings: u64,
 }
 
 static CACHE: LazyLock<Mutex<Cache>> =
-    LazyLock::new(|| Mutex::new(Cache { kept: FxHashMap::default(), items: 0, recent: [0; _] }));
+    LazyLock::new(|| Mutex::new(Cache { kept: FxHashMap::default(), items: 0, recent: [0; _], meetings: 0 }));
 
 impl Prepared {
     pub fn of(window: &Window, target: Target) -> Result<Arc<Prepared>> {
@@ -46,8 +48,7 @@ impl Prepared {
             if let Some(kept) = cache.kept.get(&digest).filter(|kept| *kept.fingerprint == *fingerprint) {
                 return Ok(kept.clone());
             }
-            let last = std::mem::replace(&mut cache.recent[digest as usize % RECENT_WINDOWS], digest);
-            recurring = (last == digest).then_some((digest, fingerprint));
+            recurring = cache.has_met(digest).then_some((digest, fingerprint));
         }
         let mut outline = window.outline(is_fusing, target);
         outline.may_fuse = is_fusing && allows_fusing(window, &outline)?;
@@ -69,6 +70,13 @@ impl Prepared {
 }
 
 impl Cache {
+    fn has_met(&mut self, digest: u64) -> bool {
+        let has_met = self.recent.contains(&digest);
+        self.meetings += 1;
+        self.recent[FxBuildHasher.hash_one((digest, self.meetings)) as usize % RECENT_WINDOWS] = digest;
+        has_met
+    }
+
     fn keep(&mut self, digest: u64, prepared: &Arc<Prepared>) {
         if self.items + prepared.launches.len() > MAX_KEPT_ITEMS {
             self.kept.clear();

@@ -172,7 +172,8 @@ unsafe fn add_lines<W: Weight>(matrix: Rows, vector: Rows, [count, len]: [usize;
 /// one before, and spare groups repeat the last. Such twins add the same terms, and so agree.
 ///
 /// # Safety
-/// As for [`add_lines`], with dense rows of at least a group, and lines of up to [`HELD_GROUPS`].
+/// As for [`add_lines`], with dense rows of at least a group, and lines of up to [`HELD_GROUPS`] whose
+/// number of rows is a power of two.
 #[inline(always)]
 unsafe fn add_held_lines<W: Weight>(
     weights: *const W,

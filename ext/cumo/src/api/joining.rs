@@ -1,11 +1,11 @@
 //! The shape and the copying for `concatenate` and its kin.
 
 use cumo_array::{Array, Joining};
-use cumo_ir::{bail, per_axis};
+use cumo_ir::{Shape, per_axis};
 use magnus::{RArray, TryConvert, Value};
 
 use super::creation::from_shape;
-use crate::boundary::{Call, Outcome, compute, compute_part, ruby};
+use crate::boundary::{Call, Outcome, compute, compute_part, nil, ruby};
 use crate::convert::arguments::entry;
 use crate::object::Object;
 
@@ -13,7 +13,7 @@ pub fn define(narray: Value) {
     private_methods!(narray, { "joined_shape" => joined_shape, "store_numeric_parts" => store_numeric_parts });
 }
 
-/// The receiver is one of the parts. Those with fewer axes gain leading ones.
+/// The receiver is one of the parts. Those with fewer axes gain leading ones. It is nil if they do not fit.
 fn joined_shape(call: Call<'_>) -> Outcome<Value> {
     let [parts, axis] = call.exactly()?;
     let (parts, axis) = (RArray::try_convert(parts)?, usize::try_convert(axis)?);
@@ -21,13 +21,10 @@ fn joined_shape(call: Call<'_>) -> Outcome<Value> {
     let mut shapes = (0..parts.len()).map(shape_at).collect::<Outcome<Vec<_>>>()?;
     let ndim = shapes.iter().map(|shape| shape.len()).fold(1, usize::max);
     shapes.iter_mut().for_each(|shape| shape.insert_many(0, std::iter::repeat_n(1, ndim - shape.len())));
-    let Some(mut joined) = shapes.first().filter(|_| axis < ndim).cloned() else {
-        bail!(Argument, "can't join {} arrays of {ndim} axes along axis {axis}", shapes.len());
+    let fits = |first: &&Shape| {
+        axis < ndim && shapes.iter().all(|shape| (0..ndim).all(|other| other == axis || shape[other] == first[other]))
     };
-    if let Some(odd) = shapes.iter().find(|shape| (0..ndim).any(|other| other != axis && shape[other] != joined[other]))
-    {
-        bail!(Shape, "can't join the shapes {joined:?} and {odd:?} along axis {axis}: the other axes differ");
-    }
+    let Some(mut joined) = shapes.first().filter(fits).cloned() else { return Ok(nil()) };
     joined[axis] = shapes.iter().fold(0, |sum, shape| shape[axis].saturating_add(sum));
     Ok(from_shape(&joined))
 }
