@@ -166,14 +166,17 @@ pub fn relieve(heap_objects: usize, mut collect: impl FnMut(Collection) -> (usiz
     if has_grown() {
         collect(Collection::Recipes);
     }
+    let mut major_seconds = 0.0;
     if is_creeping || has_grown() {
-        let (_, seconds) = collect(Collection::Major);
-        *NEXT_LEVELLING.lock() = Some(start + Duration::from_secs_f64(seconds * TIME_PER_LEVELLING));
+        (_, major_seconds) = collect(Collection::Major);
+        *NEXT_LEVELLING.lock() = Some(start + Duration::from_secs_f64(major_seconds * TIME_PER_LEVELLING));
         surviving = live_bytes();
     }
     SURVIVING.store(surviving, Relaxed);
     let marking = (seconds - freed as f64 * SECONDS_TO_FREE_A_RECIPE).max(heap_seconds);
-    *NEXT_AFFORDABLE.lock() = Some(start + Duration::from_secs_f64(marking * TIME_PER_COLLECTION));
+    // After a major one there is a pause as long, or the next results would age too, and bring on another.
+    *NEXT_AFFORDABLE.lock() =
+        Some(start + Duration::from_secs_f64(marking * TIME_PER_COLLECTION + 2.0 * major_seconds));
     let affordable = match Gpu::started().next() {
         Some(_) => ((seconds * GPU_BYTES_PER_SECOND_OF_COLLECTION) as usize).max(LEAST_GARBAGE),
         None => affordable_on_host(seconds, freed).saturating_mul(pairs_of_cores),
