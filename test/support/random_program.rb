@@ -112,7 +112,8 @@ class RandomProgram
     value, = variable(COMPLEXES.include?(type) ? [type] : INTEGERS + FLOATS)
     at = axis
     to, from = pick([%w[1.. 0..-2], %w[0..-2 1..], %w[0 -1], %w[true true]]).map { |part| subscripts(at, part) }
-    @lines << "#{target}[#{to}] = #{pick(["#{value}[#{from}]", "#{target}[#{from}] * 2", 7])}"
+    # One element is a Ruby number, which the target would refuse if it were out of range.
+    @lines << "#{target}[#{to}] = #{pick(["NArray.cast(#{value}[#{from}])", "NArray.cast(#{target}[#{from}] * 2)", 7])}"
   end
 
   def masked_write
