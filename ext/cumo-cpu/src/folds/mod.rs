@@ -14,6 +14,7 @@ mod folder;
 mod inexact;
 mod integer;
 mod planes;
+mod product_loops;
 
 use cumo_ir::{DType, Fold, Reduction, Result};
 use num_complex::Complex;
