@@ -147,7 +147,7 @@ pub enum Ending {
     Scan(Scan),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Program {
     /// The iteration space. Never empty of elements; it may have no axes.
     pub shape: Shape,
@@ -161,6 +161,24 @@ pub struct Program {
     pub steps: SmallVec<[Step; 16]>,
     pub stores: SmallVec<[Store; 2]>,
     pub ending: Ending,
+}
+
+/// A derived one would go through its lists an element at a time.
+impl Clone for Program {
+    fn clone(&self) -> Program {
+        let copy = |access: &Access| Access { strides: per_axis(&access.strides), ..*access };
+        Program {
+            shape: per_axis(&self.shape),
+            along: self.along.clone(),
+            accesses: self.accesses.iter().map(copy).collect(),
+            scalars: SmallVec::from_slice(&self.scalars),
+            streams: self.streams.clone(),
+            shifts: self.shifts.clone(),
+            steps: SmallVec::from_slice(&self.steps),
+            stores: SmallVec::from_slice(&self.stores),
+            ending: self.ending.clone(),
+        }
+    }
 }
 
 /// The iteration space as three axes: before, along and after [`Program::along`].
@@ -250,23 +268,6 @@ impl Program {
     #[inline]
     pub fn over(shape: &[usize]) -> Program {
         Program { shape: Shape::from_slice(shape), ..Program::default() }
-    }
-
-    /// Becomes a copy of another. A derived `clone` would go through its lists an element at a time.
-    pub fn copy_from(&mut self, other: &Program) {
-        let Program { shape, along, accesses, scalars, streams, shifts, steps, stores, ending } = other;
-        let copy = |access: &Access| Access { strides: per_axis(&access.strides), ..*access };
-        *self = Program {
-            shape: per_axis(shape),
-            along: along.clone(),
-            accesses: accesses.iter().map(copy).collect(),
-            scalars: SmallVec::from_slice(scalars),
-            streams: streams.clone(),
-            shifts: shifts.clone(),
-            steps: SmallVec::from_slice(steps),
-            stores: SmallVec::from_slice(stores),
-            ending: ending.clone(),
-        };
     }
 
     #[inline]

@@ -46,10 +46,13 @@ module Cumo
         return unless (a.instance_of?(DFloat) || a.instance_of?(SFloat)) && !Gradients.traced?(a)
 
         sum = a.view.square.sum.to_f
-        return unless sum.finite? && sum > a.class::MIN / a.class::EPSILON
+        return unless sum.finite? && sum > least_safe_sum(a.class)
 
         a.is_a?(SFloat) ? [Math.sqrt(sum)].pack("f").unpack1("f") : Math.sqrt(sum)
       end
+
+      # In a smaller sum of powers, terms that underflowed could have mattered.
+      def least_safe_sum(type) = type::MIN / type::EPSILON
 
       def inverse_condition(a, ord)
         norm(a, ord) * norm(inv(a), ord)
@@ -94,7 +97,7 @@ module Cumo
           [order == 2 ? NMath.sqrt(sums) : sums**(1.0 / order), sums]
         end
         norms, sums = root.call(array.abs)
-        return norms if (sums.isfinite & (sums > sums.class::MIN / sums.class::EPSILON)).all?
+        return norms if (sums.isfinite & (sums > least_safe_sum(sums.class))).all?
 
         scale = extreme(Gradients.constant(array).abs, order, axes).clip(sums.class::MIN, sums.class::MAX)
         # The choice makes the gradient 0 at the tip of the cone.

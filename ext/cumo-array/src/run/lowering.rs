@@ -96,7 +96,7 @@ impl<'a> Lowering<'a> {
 
     /// Takes over the steps of an earlier window, and gives them the blocks and the scalars of its own.
     pub fn resume(&mut self, earlier: &Lowered) -> Values {
-        self.program.copy_from(&earlier.program);
+        self.program = earlier.program.clone();
         self.reads.extend_from_slice(&earlier.reads);
         self.positions = earlier.positions.clone();
         for read in &earlier.reads {

@@ -42,7 +42,7 @@ impl<const N: usize> Trail<N> {
 }
 
 impl<const N: usize> Earlier<N> {
-    /// Asks for so many bytes of each part.
+    /// Asks for so many bytes of each part. Unlike in [`super::prefetch`], no branch depends on where a part starts.
     #[inline(always)]
     pub fn fetch(&self, bytes: [usize; N]) {
         for (start, bytes) in self.0.into_iter().zip(bytes) {

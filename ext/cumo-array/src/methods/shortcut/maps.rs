@@ -99,12 +99,6 @@ enum Operand {
     Copied(Block),
 }
 
-impl Operand {
-    fn is_repeated(&self) -> bool {
-        matches!(self, Operand::Repeated(_))
-    }
-}
-
 /// Operands that are strided, broadcast or of another dtype are copied first.
 #[inline(never)]
 fn on_copies(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
@@ -130,8 +124,10 @@ fn on_copies(op: Op, inputs: &[Input<'_>]) -> Result<Option<Array>> {
         let Some(operand) = unsafe { operand(input, &shape, len, wanted) }? else { return Ok(None) };
         operands.push(operand);
     }
-    if let (true, Operand::Repeated(first)) = (operands.iter().all(Operand::is_repeated), &operands[0]) {
-        operands[0] = Operand::Copied(Block::filled(Device::Cpu, *first, len)?);
+    if let Operand::Repeated(first) = operands[0]
+        && operands.iter().all(|operand| matches!(operand, Operand::Repeated(_)))
+    {
+        operands[0] = Operand::Copied(Block::filled(Device::Cpu, first, len)?);
     }
     let mut arguments = [Argument::Dense(0); 3];
     for (argument, operand) in arguments.iter_mut().zip(&operands) {
